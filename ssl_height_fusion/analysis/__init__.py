@@ -1,0 +1,1 @@
+"""Offline work on flights: evaluation, smoothing, tuning and simulation."""

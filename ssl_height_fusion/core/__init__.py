@@ -1,0 +1,1 @@
+"""The estimator. It knows nothing of ROS, files or wall clocks."""

@@ -1,0 +1,43 @@
+"""The seam between the checks on readings and the two ways of fusing them."""
+
+from typing import Protocol
+
+from ssl_height_fusion.core.declaration import Value
+from ssl_height_fusion.core.records import Estimate, Learning, Mapping, Verdict
+
+
+class Method(Protocol):
+    """Fuses checked readings. Built from Parameters and the range and pressure SensorRecords,
+    into which it writes innovations. Times may repeat, or step back by up to a second."""
+
+    learning_enabled: bool
+    terrain_steps: int
+    sensors_disagree: bool
+
+    @property
+    def trained(self) -> bool:
+        """Whether a model fitted to this vehicle is in use."""
+
+    def add_height(self, time_s: float, height_m: float) -> Verdict:
+        """Take a range, corrected for tilt and mounting."""
+
+    def add_no_height(self, time_s: float, why: Verdict, limit_m: float) -> None:
+        """Take the news that the range is TOO_CLOSE or has NO_ECHO, and the limit it passed."""
+
+    def add_pressure_altitude(self, time_s: float, altitude_m: float) -> Verdict:
+        """Take a pressure, as standard-atmosphere altitude."""
+
+    def add_acceleration(self, time_s: float, accel_z_mps2: float) -> None:
+        """Take a vertical acceleration: world frame, up, gravity removed."""
+
+    def estimate(self, time_s: float) -> Estimate | None:
+        """The estimate at the latest time seen, once there is one."""
+
+    def learning(self) -> Learning:
+        """A summary for people."""
+
+    def mapping(self) -> Mapping:
+        """The pairs and the learned curve."""
+
+    def learned(self) -> dict[str, Value]:
+        """Parameter values that would start another flight from what is known of this vehicle."""

@@ -1,0 +1,1 @@
+"""Flight logs: one reader per format, all returning a Flight."""

@@ -1,0 +1,23 @@
+"""The one type that every log becomes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Flight:
+    """A log's samples, in the order in which the estimator is to be fed.
+
+    `rows` has `time_s`, `range_m` and `pressure_pa`, and may have `truth_m`, `accel_z_mps2`,
+    `tilt_rad`, `up_x`, `up_y`, `peer_height_m`, `range_min_m` and `range_max_m`. A cell is NaN
+    where its sensor has no new sample. Within a row the IMU is fed first, then pressure, then range.
+    """
+
+    name: str
+    rows: pd.DataFrame
+    simulated: bool = False
+    warnings: tuple[str, ...] = ()
+    # A node's recording also holds what the node ran with.
+    parameters: Mapping[str, object] = field(default_factory=dict)
