@@ -1,0 +1,200 @@
+"""The estimator that the node and every offline command share."""
+
+import math
+
+from ssl_height_fusion.core.barometer import pressure_altitude
+from ssl_height_fusion.core.declaration import Value
+from ssl_height_fusion.core.method import Method
+from ssl_height_fusion.core.parameters import Parameters
+from ssl_height_fusion.core.records import (
+    Estimate,
+    Learning,
+    Mapping,
+    Mode,
+    SensorRecord,
+    Status,
+    Verdict,
+)
+
+MAX_LATENESS_S = 1.0
+MAX_RANGE_M = 1000.0
+MAX_ACCELERATION_MPS2 = 160.0
+_TILT_LIFE_S = 1.0
+_LATE_RUN_FOR_RESTART = 10
+
+
+class HeightEstimator:
+    """Fuses stamped range, pressure and IMU samples into a height with its variance.
+
+    Any float is a safe input. The same samples in the same order give the same estimates.
+    """
+
+    def __init__(self, parameters: Parameters | None = None) -> None:
+        self.parameters = parameters or Parameters()
+        self.pressure_unit = "Pa"
+        self._resets = 0
+        self._learning_enabled = True
+        self._start()
+
+    def _start(self) -> None:
+        self.range, self.pressure, self.imu = SensorRecord(), SensorRecord(), SensorRecord()
+        self._method = self._build_method()
+        self._method.learning_enabled = self._learning_enabled
+        self._time_s = self._tilt_time_s = -math.inf
+        self._tilt_rad = self._up_x = self._up_y = self._origin_m = 0.0
+        self._late_run = 0
+        self._last: Estimate | None = None
+
+    def _build_method(self) -> Method:
+        from ssl_height_fusion.core.paper import PaperMethod
+
+        return PaperMethod(self.parameters, self.range, self.pressure)
+
+    def add_range(
+        self, time_s: float, range_m: float, min_m: float = 0.0, max_m: float = math.inf
+    ) -> Estimate | None:
+        """Take a slant range, with the limits that the sensor declares."""
+        if not self._admit(time_s, self.range):
+            return None
+        parameters = self.parameters
+        min_m, max_m = parameters.range_min_m or min_m, parameters.range_max_m or max_m
+        if not 0.0 <= min_m < max_m:
+            min_m, max_m = 0.0, math.inf
+        tilted = time_s - self._tilt_time_s < _TILT_LIFE_S
+        cosine = math.cos(self._tilt_rad) if tilted else 1.0
+        x_m, y_m, z_m = parameters.range_position_m
+        mount_m = z_m * cosine + (x_m * self._up_x + y_m * self._up_y if tilted else 0.0)
+        if range_m != range_m:
+            verdict = Verdict.INVALID
+        elif tilted and self._tilt_rad > parameters.max_tilt_rad:
+            verdict = Verdict.TILTED
+        elif range_m == 0.0 or range_m >= min(max_m, MAX_RANGE_M):
+            verdict = Verdict.NO_ECHO
+            self._method.add_no_height(time_s, verdict, max_m * cosine - mount_m)
+        elif range_m < min_m:
+            verdict = Verdict.TOO_CLOSE
+            self._method.add_no_height(time_s, verdict, min_m * cosine - mount_m)
+        else:
+            verdict = self._method.add_height(time_s, range_m * cosine - mount_m)
+        _note(self.range, time_s, verdict)
+        return self._estimate()
+
+    def add_pressure(self, time_s: float, pressure_pa: float) -> Estimate | None:
+        """Take a static pressure. Values in hPa, or 100 times too large, are recognised."""
+        if not self._admit(time_s, self.pressure):
+            return None
+        verdict = Verdict.INVALID
+        if reading := pressure_altitude(pressure_pa):
+            altitude_m, self.pressure_unit = reading
+            verdict = self._method.add_pressure_altitude(time_s, altitude_m)
+        _note(self.pressure, time_s, verdict)
+        return self._estimate()
+
+    def add_imu(
+        self,
+        time_s: float,
+        accel_z_mps2: float = math.nan,
+        tilt_rad: float = math.nan,
+        up_x: float = 0.0,
+        up_y: float = 0.0,
+    ) -> None:
+        """Take vertical acceleration (world frame, up, no gravity) and tilt; NaN means absent."""
+        if not self._admit(time_s, self.imu):
+            return
+        verdict = Verdict.INVALID
+        if abs(tilt_rad) <= math.pi:
+            self._tilt_time_s, self._tilt_rad, verdict = time_s, abs(tilt_rad), Verdict.FUSED
+            self._up_x, self._up_y = (up_x, up_y) if math.hypot(up_x, up_y) < 1.01 else (0.0, 0.0)
+        if abs(accel_z_mps2) < MAX_ACCELERATION_MPS2:
+            self._method.add_acceleration(time_s, accel_z_mps2)
+            verdict = Verdict.FUSED
+        _note(self.imu, time_s, verdict)
+
+    def _admit(self, time_s: float, record: SensorRecord) -> bool:
+        if not math.isfinite(time_s) or time_s < self._time_s - MAX_LATENESS_S:
+            record.verdict = Verdict.LATE
+            record.rejections[Verdict.LATE] += 1
+            self._late_run += 1
+            if self._late_run >= _LATE_RUN_FOR_RESTART:
+                self.reset()
+            return False
+        self._late_run = 0
+        self._time_s = max(self._time_s, time_s)
+        return True
+
+    def _estimate(self) -> Estimate | None:
+        if self._mode(self._time_s) in (Mode.LOST, Mode.WAITING):
+            return None
+        estimate = self._last = self._method.estimate(self._time_s)
+        if estimate and self._origin_m:
+            return estimate._replace(altitude_m=estimate.altitude_m - self._origin_m)
+        return estimate
+
+    def _mode(self, now_s: float) -> Mode:
+        ranging, pressured = _alive(self.range, now_s), _alive(self.pressure, now_s)
+        if ranging and pressured:
+            return Mode.FUSING if self._method.trained else Mode.LEARNING
+        if ranging:
+            return Mode.RANGE_ONLY
+        if self.range.verdict is Verdict.TOO_CLOSE and now_s - self.range.received_s < 1.0:
+            return Mode.TOO_CLOSE
+        if pressured:
+            return Mode.PRESSURE_ONLY
+        return Mode.LOST if self._last else Mode.WAITING
+
+    def status(self, now_s: float) -> Status:
+        """Whether the height can be flown on at this moment, and what it rests on."""
+        last = self._last
+        mode = self._mode(now_s) if last else Mode.WAITING
+        certain = last is not None and last.variance_m2 <= self.parameters.max_sigma_m**2
+        return Status(
+            valid=certain and mode is not Mode.LOST,
+            mode=mode,
+            range_age_s=max(now_s - self.range.accepted_s, 0.0),
+            terrain_steps=self._method.terrain_steps,
+            resets=self._resets,
+            sensors_disagree=self._method.sensors_disagree,
+        )
+
+    def learning(self) -> Learning:
+        """A summary of what has been learned."""
+        return self._method.learning()
+
+    def mapping(self) -> Mapping:
+        """The buffered pairs and the curve learned from them."""
+        return self._method.mapping()
+
+    def learned(self) -> dict[str, Value]:
+        """Parameter values that start another flight from what is known of this vehicle."""
+        return self._method.learned()
+
+    def reset(self) -> None:
+        """Forget the state and everything learned."""
+        self._resets += 1
+        self._start()
+
+    def zero_altitude(self) -> None:
+        """Make the present altitude the origin."""
+        self._resets += 1
+        self._origin_m = self._last.altitude_m if self._last else 0.0
+
+    def set_learning(self, enabled: bool) -> None:
+        """Pause or resume learning; fusion goes on with the model in use."""
+        self._learning_enabled = self._method.learning_enabled = enabled
+
+
+def _note(record: SensorRecord, time_s: float, verdict: Verdict) -> None:
+    gap_s = time_s - record.received_s
+    if 0.0 < gap_s < 5.0:
+        known = record.interval_s == record.interval_s
+        record.interval_s = record.interval_s + 0.1 * (gap_s - record.interval_s) if known else gap_s
+    record.received_s, record.verdict = time_s, verdict
+    if verdict is Verdict.FUSED or verdict is Verdict.REPEATED:
+        record.accepted_s = time_s
+    else:
+        record.rejections[verdict] += 1
+
+
+def _alive(record: SensorRecord, now_s: float) -> bool:
+    interval_s = record.interval_s if record.interval_s == record.interval_s else 1.0
+    return now_s - record.accepted_s <= 2.0 * interval_s + 0.1
