@@ -40,8 +40,10 @@ setup(
         "scikit-learn",
         "threadpoolctl",
         # The offline commands need the rest; the node doesn't.
+        "backports.zstd; python_version < '3.14'",
         "jinja2",
         "joblib",
+        "lz4",
         "pandas>=2",
         "plotly",
         "pooch",

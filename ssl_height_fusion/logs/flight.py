@@ -21,3 +21,5 @@ class Flight:
     warnings: tuple[str, ...] = ()
     # A node's recording also holds what the node ran with.
     parameters: Mapping[str, object] = field(default_factory=dict)
+    # The topic or sensor instance that each quantity was taken from, where there was a choice.
+    sources: Mapping[str, str] = field(default_factory=dict)

@@ -1,0 +1,64 @@
+"""ROS parameter files, read without ROS."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ssl_height_fusion.core.errors import HeightFusionError
+from ssl_height_fusion.ros.settings import NODE_NAME, NodeSettings
+
+_SECTION = "ros__parameters"
+_OF_EVERY_NODE = ("use_sim_time", "qos_overrides", "start_type_description_service")
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_MAX_BYTES = 1_000_000
+_MAX_DEPTH = 8
+
+
+def read_parameter_file(path: Path) -> dict[str, object]:
+    """The values that the node would take from this file."""
+    if path.stat().st_size > _MAX_BYTES:
+        raise HeightFusionError(f"{path} is over 1 MB: give a ROS parameter file")
+    try:
+        document = yaml.load(path.read_bytes(), yaml.BaseLoader)  # every scalar stays text
+    except yaml.YAMLError as error:
+        reason = " ".join(str(error).split())[:200]
+        raise HeightFusionError(f"{path} is not valid YAML: correct it ({reason})") from None
+    sections = list(_sections(document, ""))
+    ours = [values for node, values in sections if fnmatchcase(NODE_NAME, node.split("/")[-1])]
+    if not ours:
+        raise HeightFusionError(
+            f"{path} has nothing for this node: put the values under '/**:' and '{_SECTION}:'"
+        )
+    return {
+        name: typed(name, value)
+        for values in ours
+        for name, value in values.items()
+        if name.split(".")[0] not in _OF_EVERY_NODE
+    }
+
+
+def typed(name: str, value: object) -> object:
+    """Text as the parameter's declared type, or unchanged for the declaration to refuse."""
+    declaration = NodeSettings.declarations().get(name)
+    default = declaration.default if declaration else ""
+    try:
+        if isinstance(default, tuple):
+            items = value.strip("[]() ").split(",") if isinstance(value, str) else value
+            return [float(item) for item in items] if isinstance(items, list) else value
+        if isinstance(default, bool):
+            return _BOOLEANS.get(str(value).lower(), value)
+        return float(value) if isinstance(default, float) and isinstance(value, str) else value
+    except (TypeError, ValueError):
+        return value
+
+
+def _sections(tree: object, node: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    if isinstance(tree, dict) and node.count("/") < _MAX_DEPTH:
+        for key, branch in tree.items():
+            if key == _SECTION and node:
+                yield node, branch if isinstance(branch, dict) else {}
+            else:
+                yield from _sections(branch, f"{node}/{key}")
