@@ -5,6 +5,8 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.neighbors import KNeighborsRegressor
 
 from ssl_height_fusion import HeightEstimator
@@ -171,3 +173,16 @@ def test_the_table_is_the_knn_fitted_without_the_held_out_pairs():
 def test_importing_the_method_leaves_scikit_learn_unloaded():
     code = "import sys, ssl_height_fusion.core.paper; sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], timeout=60, check=False).returncode == 0
+
+
+@both_primaries
+@given(st.lists(st.tuples(st.floats(-2, 5) | st.floats(), st.floats(0, 1e3), st.floats(2e4, 1e5))))
+def test_any_readings_after_training_give_finite_estimates(primary, readings):
+    estimator, time_s = paper(primary=primary), 0.0
+    training = [(0.1, 1.0 + step / 30, 1e5 - step / 3) for step in range(30)]
+    for step_s, range_m, pressure_pa in training + readings:
+        time_s += step_s
+        pressured = estimator.add_pressure(time_s, pressure_pa)
+        for estimate in filter(None, [pressured, estimator.add_range(time_s, range_m)]):
+            assert np.isfinite(estimate).all()
+            assert min(estimate.variance_m2, estimate.speed_variance_m2ps2) > 0
