@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 COMMANDS = {
     "replay": "offline",
     "convert": "offline",
+    "dataset": "research",
+    "simulate": "research",
+    "paper": "research",
 }
 _PACKAGES = {"sklearn": "scikit-learn", "yaml": "pyyaml"}
 
