@@ -11,7 +11,7 @@ from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.logs.bag_decoding import decode, tabulate
 from ssl_height_fusion.logs.bag_storage import Channel
 from ssl_height_fusion.logs.options import NOTHING, ReadOptions
-from ssl_height_fusion.logs.streams import tilt_stream, up_from_quaternion, vertical_acceleration
+from ssl_height_fusion.logs.streams import tilt_stream, vertical_acceleration, vertical_in_body
 
 _RANGE, _IMU, _TF = "sensor_msgs/msg/Range", "sensor_msgs/msg/Imu", "tf2_msgs/msg/TFMessage"
 _NAVDATA, _SONAR = "ardrone_autonomy/msg/Navdata", "ardrone_autonomy/msg/navdata_altitude"
@@ -124,7 +124,7 @@ def samples(quantity: str, channel: Channel, warnings: list[str]) -> pd.DataFram
 
 
 def _imu(table: pd.DataFrame) -> pd.DataFrame:
-    up = up_from_quaternion(*table[_ORIENTATION].to_numpy().T)
+    up = vertical_in_body(*table[_ORIENTATION].to_numpy().T)
     up[table["orientation_covariance"] == -1] = np.nan
     accel_z_mps2 = vertical_acceleration(up, table[_FORCE].to_numpy())
     absent = (table["linear_acceleration_covariance"] == -1) | ~table[_FORCE].any(axis=1)

@@ -19,9 +19,10 @@ def stream(time_s: ArrayLike, **columns: ArrayLike) -> pd.DataFrame:
 
 def merge(streams: Iterable[pd.DataFrame], options: ReadOptions) -> pd.DataFrame:
     """Rows in time order. Different sensors' samples share a row when they share a time."""
-    samples = pd.concat(
-        each.assign(repeat=each.groupby("time_s").cumcount()) for each in streams if len(each)
-    )
+    tables = [each.dropna(axis=1, how="all") for each in streams if len(each)]
+    if not tables:
+        return stream([], range_m=[], pressure_pa=[])
+    samples = pd.concat(each.assign(repeat=each.groupby("time_s").cumcount()) for each in tables)
     rows = samples.groupby(["time_s", "repeat"], as_index=False).first()
     for quantity in options.units.keys() - {"time"}:
         if COLUMNS[quantity] in rows:
@@ -30,18 +31,12 @@ def merge(streams: Iterable[pd.DataFrame], options: ReadOptions) -> pd.DataFrame
     return rows.reindex(columns=list(dict.fromkeys(["time_s", "range_m", "pressure_pa", *filled])))
 
 
-def up_from_quaternion(w: Floats, x: Floats, y: Floats, z: Floats) -> Floats:
+def vertical_in_body(w: Floats, x: Floats, y: Floats, z: Floats) -> Floats:
     """The world's z axis in the body frame, a row per sample; NaN for a zero quaternion."""
     up = np.stack([2 * (x * z - w * y), 2 * (y * z + w * x), w * w - x * x - y * y + z * z], axis=1)
     norm = w * w + x * x + y * y + z * z
     unit: Floats = up / np.where(norm > 0.25, norm, np.nan)[:, None]
     return unit
-
-
-def up_from_angles(roll_rad: Floats, pitch_rad: Floats) -> Floats:
-    """The world's up vector in base_link, from an autopilot's forward-right-down angles."""
-    level = np.cos(pitch_rad)
-    return np.stack([np.sin(pitch_rad), np.sin(roll_rad) * level, np.cos(roll_rad) * level], axis=1)
 
 
 def tilt_stream(time_s: Floats, up: Floats) -> pd.DataFrame:
