@@ -40,7 +40,7 @@ def flight_parameters(flight: Flight, settings: Settings = None) -> Parameters:
     """What the flight was recorded with, under any values that the caller has set."""
     given = settings.changed() if isinstance(settings, Parameters) else dict(settings or {})
     method = str(given.get("method", flight.parameters.get("method", Parameters().method)))
-    return Parameters().updated(_honoured(flight.parameters, method) | given)
+    return Parameters().updated(honoured(flight.parameters, method) | given)
 
 
 def replay(
@@ -149,14 +149,14 @@ def _obey(estimator: HeightEstimator, command: str) -> None:
         except (TypeError, ValueError):
             raise HeightFusionError(f"unknown command {command!r}: remove its line") from None
         parameters = estimator.parameters
-        estimator.parameters = parameters.updated(_honoured(values, parameters.method))
+        estimator.parameters = parameters.updated(honoured(values, parameters.method))
 
 
-def _honoured(recorded: Mapping[str, object], method: str) -> dict[str, object]:
-    """Recorded values, without those of the node itself or of another method."""
+def honoured(values: Mapping[str, object], method: str) -> dict[str, object]:
+    """The values, without those of the node itself or of another method."""
     known = Parameters.declarations()
     return {
         name: value
-        for name, value in recorded.items()
+        for name, value in values.items()
         if name in known and known[name].method in ("", method)
     }

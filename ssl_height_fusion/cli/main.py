@@ -13,6 +13,10 @@ if TYPE_CHECKING:
 
 # Each command is the function of that name in that module of this package.
 COMMANDS = {
+    "node": "live",
+    "play": "live",
+    "doctor": "live",
+    "evaluate": "evaluate",
     "replay": "offline",
     "convert": "offline",
     "dataset": "research",

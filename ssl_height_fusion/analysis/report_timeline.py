@@ -1,0 +1,152 @@
+"""The report's plots of height over time."""
+
+import numpy as np
+import pandas as pd
+
+from ssl_height_fusion.analysis.baselines import barometer_alone, range_heights, series
+from ssl_height_fusion.analysis.evaluation import Evaluation
+from ssl_height_fusion.analysis.evaluation_methods import METHODS
+from ssl_height_fusion.analysis.evaluation_scores import INTERVAL_SIGMAS, held_at
+from ssl_height_fusion.analysis.report_figure import (
+    COLOURS,
+    Figure,
+    Trace,
+    axis,
+    dots,
+    layout,
+    line,
+    trace,
+)
+from ssl_height_fusion.core.records import Mode, Verdict
+
+_MOST_DOTS = 4000
+_MOST_MARKS = 1000
+_ACCEPTED = (Verdict.FUSED.value, Verdict.REPEATED.value)
+_OTHER_COLOUR = "#7b3fbf"
+
+
+def start_s(evaluation: Evaluation) -> float:
+    """The time that the report counts from."""
+    return float(evaluation.flight.rows["time_s"].min())
+
+
+def time_axis(evaluation: Evaluation) -> Trace:
+    span_s = float(evaluation.flight.rows["time_s"].max()) - start_s(evaluation)
+    return axis("time since the log's start (s)", range=[0, span_s])
+
+
+def flight_figure(evaluation: Evaluation, points: int) -> Figure:
+    flight, parameters, reference = evaluation.flight, evaluation.parameters, evaluation.reference
+    zero_s = start_s(evaluation)
+    rows = evaluation.estimates.assign(reading_m=range_heights(flight, parameters))
+    times_s = rows["time_s"] - zero_s
+
+    def track(name: str, table: pd.DataFrame, column: str = "height_m", **style: object) -> Trace:
+        return trace(name, table["time_s"] - zero_s, table[column], points, **style)
+
+    used = rows[rows["range_verdict"].isin(_ACCEPTED)]
+    refused = rows[~rows["range_verdict"].isin((*_ACCEPTED, ""))]
+    margin_m = INTERVAL_SIGMAS * np.sqrt(rows["variance_m2"])
+    band = {"legendgroup": "interval", "hoverinfo": "skip", **line(COLOURS["adaptive"], 0)}
+    # Thousands of markers make a browser slow; a line doesn't.
+    used_style = dots(COLOURS["range"]) if len(used) <= _MOST_DOTS else line(COLOURS["range"], 1)
+    data = [
+        trace("", times_s, rows["height_m"] - margin_m, points // 2, showlegend=False, **band),
+        trace("95 % interval", times_s, rows["height_m"] + margin_m, points // 2, **band)
+        | {"fill": "tonexty", "fillcolor": "rgba(0,96,176,0.18)"},
+        track("barometer", barometer_alone(flight, parameters), opacity=0.6)
+        | line(COLOURS["barometer"], 0.8),
+        track("range", used, "reading_m", **used_style),
+        trace("rejected range", refused["time_s"] - zero_s, refused["reading_m"], _MOST_MARKS)
+        | dots(COLOURS["fault"], 5, symbol="x-thin", line={"width": 1, "color": COLOURS["fault"]}),
+        track("estimate", rows, **line(COLOURS["adaptive"], 1.6)),
+        track("altitude", rows, "altitude_m", visible="legendonly", **line(COLOURS["muted"])),
+        track("vertical speed", rows, "speed_mps", yaxis="y2", showlegend=False)
+        | line(COLOURS["adaptive"], 1),
+    ]
+    shown_m = [rows["height_m"].min(), rows["height_m"].max()]
+    if reference.is_truth:
+        truth = series(flight.rows, "truth_m")
+        truth["height_m"] += reference.mounting_offset_m
+        data.append(track("truth + offset", truth, **line(COLOURS["reference"], 1, dash="dot")))
+        shown_m += truth["height_m"].quantile([0.001, 0.999]).tolist()
+    pad_m = 0.2 * np.ptp(shown_m) + 0.3
+    lanes = _lanes(rows)
+    for place, (name, (when, colour)) in enumerate(lanes.items()):
+        at_s = _spread(times_s[when].to_numpy(), times_s.max() / min(_MOST_MARKS, points // 4))
+        marks = dots(colour, 7, symbol="line-ns", line={"width": 2, "color": colour})
+        data.append(
+            trace(name, at_s, np.full(len(at_s), place), points, yaxis="y3", showlegend=False)
+            | marks
+        )
+    ticks = {"tickvals": list(range(len(lanes))), "ticktext": list(lanes), "fixedrange": True}
+    panels = [
+        (
+            360.0,
+            axis("height (m)", range=[float(min(shown_m) - pad_m), float(max(shown_m) + pad_m)]),
+        ),
+        (90.0, axis("speed (m/s)")),
+        (18.0 * len(lanes) + 6, ticks | {"range": [len(lanes) - 0.4, -0.6]}),
+    ]
+    caption = (
+        "The log as it is, with modes, rejected readings and events below. The barometer is zeroed "
+        "on the first ranges. Drag to zoom, double-click to see all, click the legend to hide."
+    )
+    height = 130 + int(sum(weight for weight, _ in panels))
+    return Figure("The flight", caption, data, layout(time_axis(evaluation), panels, height))
+
+
+def _lanes(rows: pd.DataFrame) -> dict[str, tuple[pd.Series, str]]:
+    """For each kind of mode, rejection and event that occurs: when, and its colour."""
+    lanes = {f"mode: {mode.value}": (rows["mode"] == mode.value, COLOURS["muted"]) for mode in Mode}
+    for sensor in ("range", "pressure"):
+        for reason in (each.value for each in Verdict if each.value not in _ACCEPTED):
+            lanes[f"{sensor}: {reason}"] = rows[f"{sensor}_verdict"] == reason, COLOURS["fault"]
+    lanes |= {
+        "terrain step": (rows["terrain_steps"].diff() > 0, _OTHER_COLOUR),
+        "new origin": (rows["resets"].diff() > 0, _OTHER_COLOUR),
+        "sensors disagree": (rows["sensors_disagree"], _OTHER_COLOUR),
+        "status invalid": (~rows["valid"], COLOURS["fault"]),
+    }
+    return {name: lane for name, lane in lanes.items() if lane[0].any()}
+
+
+def _spread(times_s: np.ndarray, step_s: float) -> np.ndarray:
+    """The first of these times in each step."""
+    return np.asarray(times_s[np.unique(times_s // max(step_s, 1e-6), return_index=True)[1]])
+
+
+def comparison_figure(evaluation: Evaluation, points: int) -> Figure:
+    reference, subject = evaluation.reference, evaluation.parameters.method
+    title = "Error against the truth" if reference.is_truth else "Error while the range is hidden"
+    if subject not in evaluation.scores:
+        return Figure(title, "This log has nothing to compare the methods on.")
+    times_s = reference.times_s - start_s(evaluation)
+    steps_s = np.diff(times_s, prepend=times_s[0])
+    breaks = np.flatnonzero(steps_s > max(1.0, 3 * np.median(steps_s)))
+
+    def broken(name: str, values_m: np.ndarray, **style: object) -> Trace:
+        # Thinning would close the gaps between hidden stretches, so they are put in after it.
+        kept = np.arange(0, len(times_s), 1 + len(times_s) // points)
+        at = np.unique(np.searchsorted(kept, breaks))
+        xs, ys = (np.insert(each[kept], at, np.nan) for each in (times_s, values_m))
+        return trace(name, xs, ys, len(xs), **style)
+
+    data, reach_m = [], 0.0
+    for name, score in evaluation.scores.items():
+        held = held_at(evaluation.tracks[name], reference.times_s)
+        errors_m = held["height_m"].to_numpy() - reference.heights_m - score.offset_m
+        style = line(COLOURS.get(name, _OTHER_COLOUR), 1.8 if name == subject else 1)
+        shown = name in (subject, "range", "ekf") or not METHODS[name].onboard
+        data.append(broken(METHODS[name].label, errors_m, visible=shown or "legendonly", **style))
+        if name == subject:
+            margin_m = INTERVAL_SIGMAS * np.sqrt(held["variance_m2"].to_numpy())
+            bound = {"legendgroup": "interval", **line(COLOURS["muted"], 1, dash="dot")}
+            data.append(broken("its 95 % interval", margin_m, **bound))
+            data.append(broken("its 95 % interval", -margin_m, showlegend=False, **bound))
+            reach_m = 1.3 * max(
+                np.nanpercentile(abs(errors_m), 99.5), np.nanpercentile(margin_m, 90)
+            )
+    panels = [(1.0, axis("estimate - reference (m)", range=[-float(reach_m), float(reach_m)]))]
+    caption = "Each method after its offset. Click the legend to show the others."
+    return Figure(title, caption, data, layout(time_axis(evaluation), panels, 340))

@@ -1,0 +1,62 @@
+"""`evaluate`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ssl_height_fusion.cli.options import Logs, Params, Set, Unit, Use, load_settings, read_options
+from ssl_height_fusion.cli.terminal import complain, warn
+
+
+def evaluate(
+    logs: Logs,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Also write a report with plots.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")] = False,
+    jobs: Annotated[int, typer.Option(min=0, metavar="N", help="Processes; 0 is one a core.")] = 0,
+    params: Params = None,
+    set_: Set = None,
+    use: Use = None,
+    unit: Unit = None,
+) -> None:
+    """Compare the estimator with its baselines, with or without truth."""
+    from ssl_height_fusion.core.errors import HeightFusionError
+    from ssl_height_fusion.logs.output import atomic_output, check_output, is_stream
+
+    inputs = [*logs, *filter(None, [params])]
+    if report:
+        check_output(report, inputs)
+        # `--report *.BIN` would otherwise write over the first log.
+        if report.suffix.lower() not in (".html", ".htm") and not is_stream(report):
+            raise HeightFusionError(f"--report {report} is not an HTML file: end its name in .html")
+    options, settings = read_options(use, unit), load_settings(params, set_)
+
+    from ssl_height_fusion.analysis.evaluation_batch import evaluate_logs
+    from ssl_height_fusion.analysis.evaluation_summary import overall
+    from ssl_height_fusion.analysis.report import render
+    from ssl_height_fusion.cli.tables import print_evaluations, with_progress
+
+    outcomes = list(
+        with_progress(evaluate_logs(logs, options, settings, bool(report), jobs), len(logs))
+    )
+    summaries = [outcome.summary for outcome in outcomes]
+    totals = overall(summaries)
+    if as_json:
+        print(json.dumps({"logs": summaries, "summary": totals}, indent=2, allow_nan=False))
+    elif totals["evaluated"]:
+        print_evaluations(summaries)
+    sys.stdout.flush()
+    for summary in summaries:
+        for warning in summary.get("warnings", ()):
+            warn(f"{summary['log']}: {warning}")
+        if "error" in summary:
+            complain(summary["error"])
+    if report and totals["evaluated"]:
+        with atomic_output(report, inputs) as draft:
+            draft.write_text(render(outcomes), encoding="utf-8", errors="replace")
+    if totals["failed"]:
+        raise typer.Exit(1)
