@@ -63,7 +63,6 @@ setup(
     entry_points={
         "console_scripts": [
             f"ssl-height = {NAME}.cli.main:main",
-            f"height_fusion = {NAME}.ros.main:main",
         ]
     },
 )

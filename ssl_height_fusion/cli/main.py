@@ -1,5 +1,6 @@
 """`ssl-height`: the list of commands, and what becomes of their errors."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -23,6 +24,7 @@ COMMANDS = {
     "simulate": "research",
     "paper": "research",
 }
+_ALLOCATIONS_PER_COLLECTION = 100_000  # the default costs imports and replays a tenth of their time
 _PACKAGES = {"sklearn": "scikit-learn", "yaml": "pyyaml"}
 
 
@@ -51,6 +53,7 @@ def main() -> None:
             del sys.argv[1]
             import_module("ssl_height_fusion.ros.main").main()
         else:
+            gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
             build_app()(prog_name="ssl-height")
     except (HeightFusionError, OSError, ModuleNotFoundError) as error:
         complain(explain(error))

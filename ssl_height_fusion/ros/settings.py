@@ -6,6 +6,8 @@ from ssl_height_fusion.core.declaration import declare
 from ssl_height_fusion.core.parameters import Parameters
 
 NODE_NAME = "height_fusion"
+REPLAY_NAMESPACE = "replay"
+UNUSED_VARIANCE = 1e6  # for the axes that we don't estimate
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,9 @@ class NodeSettings(Parameters):
         live=True,
     )
     model_file: str = declare(
-        "", "Where to keep what is learned about the vehicle for the next start; empty for nowhere."
+        "",
+        "Where to keep what is learned about the vehicle for the next start; empty for nowhere.",
+        method="adaptive",
     )
     record: bool = declare(False, "Record what the estimator consumes, for `ssl-height replay`.")
     record_folder: str = declare(

@@ -1,0 +1,44 @@
+"""A log played through the live node. Ends when the log does."""
+
+from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, Shutdown
+from launch.substitutions import LaunchConfiguration
+from launch_ros.actions import Node
+from launch_ros.substitutions import ExecutableInPackage
+
+from launch import LaunchDescription
+from ssl_height_fusion.ros.launching import ARGUMENTS, node_arguments
+from ssl_height_fusion.ros.settings import REPLAY_NAMESPACE
+
+PROGRAM = {"package": "ssl_height_fusion", "executable": "ssl-height"}
+NODE_DEFAULTS = {"namespace": REPLAY_NAMESPACE, "params": "", "record": ""}
+
+
+def finish(event, context):
+    if event.returncode and not context.is_shutdown:
+        raise RuntimeError("the replay failed: see the error above")
+    return None if context.is_shutdown else [Shutdown()]
+
+
+def start(context):
+    given = {name: context.launch_configurations[name] for name in NODE_DEFAULTS}
+    arguments = node_arguments(given | {"use_sim_time": "true"})
+    options = ["--rate", LaunchConfiguration("rate"), "--namespace", given["namespace"] or "/"]
+    player = [ExecutableInPackage(**PROGRAM), "play", *options, "--", LaunchConfiguration("log")]
+    return [
+        Node(**PROGRAM, arguments=["node"], output="screen", on_exit=finish, **arguments),
+        ExecuteProcess(cmd=player, name="player", output="screen", on_exit=finish),
+    ]
+
+
+def generate_launch_description():
+    return LaunchDescription(
+        [
+            DeclareLaunchArgument("log", description="Any log that `ssl-height` reads."),
+            DeclareLaunchArgument("rate", default_value="1.0", description="Speed of play."),
+            *(
+                DeclareLaunchArgument(name, default_value=default, description=ARGUMENTS[name])
+                for name, default in NODE_DEFAULTS.items()
+            ),
+            OpaqueFunction(function=start),
+        ]
+    )

@@ -1,0 +1,62 @@
+"""Starting, spinning and stopping rclpy, for every program here."""
+
+import signal
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from ssl_height_fusion.core.errors import HeightFusionError
+
+
+class Stop:
+    """True once SIGINT or SIGTERM has come."""
+
+    def __init__(self) -> None:
+        self._asked = False
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self._on_signal)
+
+    def __bool__(self) -> bool:
+        return self._asked
+
+    def _on_signal(self, *_: object) -> None:
+        self._asked = True
+
+
+@contextmanager
+def ros(arguments: Sequence[str] = ()) -> Iterator[None]:
+    """ROS, started with these command-line arguments and leaving signals to us."""
+    import rclpy
+    from rclpy.exceptions import NameValidationException, ParameterException
+    from rclpy.impl.implementation_singleton import rclpy_implementation as native
+    from rclpy.signals import SignalHandlerOptions
+    from rclpy.utilities import remove_ros_args
+
+    arguments = ["ssl-height", *arguments]
+    try:
+        stray = remove_ros_args(arguments)[1:]
+        rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
+    except (RuntimeError, ValueError, native.UnknownROSArgsError) as error:
+        cause = " ".join(str(error).partition(", at ")[0].split())
+        raise HeightFusionError(f"bad ROS arguments ({cause}): correct them") from None
+    try:
+        if stray:
+            raise HeightFusionError(f"unknown argument {stray[0]}: write --ros-args -p NAME:=VALUE")
+        yield
+    except (NameValidationException, ParameterException) as error:
+        raise HeightFusionError(
+            f"{' '.join(str(error).split()).rstrip(' ^')}: correct it"
+        ) from None
+    finally:
+        rclpy.try_shutdown()
+
+
+def executor_for(node: Any) -> Any:
+    """The cheapest executor that this ROS has. Only its `spin_once` with a timeout is safe."""
+    try:
+        from rclpy.experimental import EventsExecutor as Executor
+    except ImportError:  # Humble
+        from rclpy.executors import SingleThreadedExecutor as Executor
+    executor = Executor()
+    executor.add_node(node)
+    return executor
