@@ -1,32 +1,33 @@
 """A plain autopilot-style filter with fixed noises, as a baseline.
 
 Its state is height h, speed v, accelerometer bias a and barometer offset b. It gates readings,
-and resets to a sensor that it has refused for too long.
+and resets to a sensor that it has refused for too long. The noises come from a coarse search
+over the public flights.
 """
 
 import numpy as np
 import pandas as pd
 
 from ssl_height_fusion.analysis.baselines import barometer_alone, range_alone, series
+from ssl_height_fusion.analysis.evaluation_scores import TRACK_COLUMNS
 from ssl_height_fusion.core.estimator import MAX_ACCELERATION_MPS2
 from ssl_height_fusion.core.parameters import Parameters
 from ssl_height_fusion.logs.flight import Flight
 
-_RANGE_VARIANCE_M2 = 0.08**2
+_RANGE_VARIANCE_M2 = 0.05**2
 _PRESSURE_VARIANCE_M2 = 0.5**2
-_MANOEUVRE_M2PS3 = 0.5  # without an IMU
-_ACCELEROMETER_M2PS3 = 0.1
+_MANOEUVRE_M2PS3 = 0.2  # without an IMU
+_ACCELEROMETER_M2PS3 = 1.0
 _BIAS_WALK_M2PS5 = 0.01
 _OFFSET_WALK_M2PS = 0.01
 _GATE_SIGMAS = 5.0
 _RESET_AFTER_S = 1.0
-_COLUMNS = ["time_s", "height_m", "variance_m2", "speed_mps"]
 
 
 def plain_ekf(flight: Flight, parameters: Parameters) -> pd.DataFrame:
     readings, has_imu = _readings(flight, parameters)
     if not readings:
-        return pd.DataFrame(columns=_COLUMNS, dtype=float)
+        return pd.DataFrame(columns=TRACK_COLUMNS, dtype=float)
     q_v, q_a = (_ACCELEROMETER_M2PS3, _BIAS_WALK_M2PS5) if has_imu else (_MANOEUVRE_M2PS3, 0.0)
     last_s, h = readings[0][:2]
     v = a = b = hv = ha = hb = va = vb = ab = 0.0
@@ -69,7 +70,7 @@ def plain_ekf(flight: Flight, parameters: Parameters) -> pd.DataFrame:
                 hh, hv, ha = _RANGE_VARIANCE_M2, 0.0, 0.0
             bb, hb, vb, ab = hh + _PRESSURE_VARIANCE_M2, 0.0, 0.0, 0.0
         rows.append((time_s, h, hh, v))
-    return pd.DataFrame(rows, columns=_COLUMNS)
+    return pd.DataFrame(rows, columns=TRACK_COLUMNS)
 
 
 def _readings(

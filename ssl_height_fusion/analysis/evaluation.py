@@ -4,10 +4,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import pandas as pd
+from joblib import Parallel, delayed
 
 from ssl_height_fusion.analysis.evaluation_methods import METHODS
 from ssl_height_fusion.analysis.evaluation_reference import Reference, find_reference
-from ssl_height_fusion.analysis.evaluation_scores import Score, score
+from ssl_height_fusion.analysis.evaluation_scores import TRACK_COLUMNS, Score, score
 from ssl_height_fusion.analysis.replay import Settings, flight_parameters, replay
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.core.estimator import HeightEstimator
@@ -15,7 +16,9 @@ from ssl_height_fusion.core.parameters import Parameters
 from ssl_height_fusion.core.records import Learning, Mapping, Verdict
 from ssl_height_fusion.logs.flight import Flight
 
-_ACCEPTED = ("", Verdict.FUSED.value, Verdict.REPEATED.value)
+ACCEPTED = (Verdict.FUSED.value, Verdict.REPEATED.value)
+_ROWS_WORTH_A_PROCESS = 10_000
+_MOST_JOBS = 4
 
 
 @dataclass(frozen=True)
@@ -40,37 +43,46 @@ class Evaluation:
         """The share of the sensor's readings not used, by reason, the commonest first."""
         verdicts = self.estimates[f"{sensor}_verdict"]
         shares = verdicts[verdicts != ""].value_counts(normalize=True)
-        return {reason: float(share) for reason, share in shares.items() if reason not in _ACCEPTED}
+        return {reason: float(share) for reason, share in shares.items() if reason not in ACCEPTED}
 
 
-def evaluate(flight: Flight, settings: Settings = None) -> Evaluation:
+def evaluate(flight: Flight, settings: Settings = None, jobs: int = 1) -> Evaluation:
     """Judge every method against the flight's truth or, with none, on bridging hidden range."""
     parameters = flight_parameters(flight, settings)
     flight = replace(flight, rows=flight.rows.reset_index(drop=True))
     reference = find_reference(flight, parameters)
-    estimates, history, estimator = _observed_replay(flight, parameters)
-    tracks = {}
-    for name, method in METHODS.items() if len(reference.times_s) else ():
-        if reference.is_truth and name == parameters.method:
-            tracks[name] = estimates
-        else:
-            with suppress(HeightFusionError):  # a method that gives no estimate gets no score
-                tracks[name] = method.run(reference.flight, parameters)
+    names = list(METHODS) if len(reference.times_s) else []
+    # With truth, the configured method's track is the replay that is made anyway.
+    reruns = [name for name in names if not (reference.is_truth and name == parameters.method)]
+    # Forked workers start at once, where joblib's default ones would import everything again.
+    jobs = min(jobs, _MOST_JOBS) if len(flight.rows) > _ROWS_WORTH_A_PROCESS else 1
+    (estimates, history, learning, mapping), *others = Parallel(jobs, "multiprocessing")(
+        [delayed(_observed_replay)(flight, parameters)]
+        + [delayed(_track)(name, reference.flight, parameters) for name in reversed(reruns)]
+    )
+    made = {parameters.method: estimates} | dict(zip(reversed(reruns), others, strict=True))
+    tracks = {name: made[name] for name in names if made[name] is not None}
     scores = {
         name: result
         for name, track in tracks.items()
         if (result := score(track, reference, METHODS[name].own_origin))
     }
-    learning, mapping = estimator.learning(), estimator.mapping()
     return Evaluation(
         flight, parameters, estimates, history, learning, mapping, reference, tracks, scores
     )
 
 
+def _track(name: str, flight: Flight, parameters: Parameters) -> pd.DataFrame | None:
+    with suppress(HeightFusionError):  # a method that gives no estimate gets no score
+        return METHODS[name].run(flight, parameters).filter(TRACK_COLUMNS)
+    return None
+
+
 def _observed_replay(
     flight: Flight, parameters: Parameters
-) -> tuple[pd.DataFrame, pd.DataFrame, HeightEstimator]:
+) -> tuple[pd.DataFrame, pd.DataFrame, Learning, Mapping]:
     seen: list[tuple[float, Learning, HeightEstimator]] = []
     estimates = replay(flight, parameters, lambda at_s, it: seen.append((at_s, it.learning(), it)))
     history = pd.DataFrame([{"time_s": at_s, **learning._asdict()} for at_s, learning, _ in seen])
-    return estimates, history, seen[-1][2]
+    _, learning, estimator = seen[-1]
+    return estimates, history, learning, estimator.mapping()

@@ -31,13 +31,18 @@ def evaluate_logs(
 ) -> Iterator[Outcome]:
     """Each log's outcome, in the order given. With no `jobs`, every core is used."""
     share = 1 / len(paths) if for_report else 0.0
-    parallel = Parallel(min(jobs or cpu_count(), len(paths)), return_as="generator")
-    yield from parallel(delayed(_outcome)(path, options, settings, share) for path in paths)
+    jobs = jobs or cpu_count()
+    jobs_each = jobs if len(paths) == 1 else 1
+    yield from Parallel(min(jobs, len(paths)), return_as="generator")(
+        delayed(_outcome)(path, options, settings, share, jobs_each) for path in paths
+    )
 
 
-def _outcome(path: Path, options: ReadOptions | None, settings: Settings, share: float) -> Outcome:
+def _outcome(
+    path: Path, options: ReadOptions | None, settings: Settings, share: float, jobs: int
+) -> Outcome:
     try:
-        evaluation = evaluate(read_flight(path, options), settings)
+        evaluation = evaluate(read_flight(path, options), settings, jobs)
         summary = {"log": str(path), **summarise(evaluation)}
         return Outcome(summary, section(evaluation, share) if share else None)
     except HeightFusionError as error:

@@ -32,6 +32,11 @@ class Reference:
     mounting_offset_m: float = 0.0  # range minus truth
     warnings: tuple[str, ...] = ()
 
+    def in_flight(self) -> "Reference":
+        """Without the moments at rest on the ground."""
+        aloft = self.heights_m > _ground_m(self.track["height_m"])
+        return replace(self, times_s=self.times_s[aloft], heights_m=self.heights_m[aloft])
+
 
 def find_reference(flight: Flight, parameters: Parameters) -> Reference:
     """The truth if there is one that resembles the range, or else hidden range."""

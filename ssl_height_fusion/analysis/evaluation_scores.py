@@ -8,6 +8,7 @@ import pandas as pd
 from ssl_height_fusion.analysis.evaluation_reference import Reference
 from ssl_height_fusion.logs.streams import Floats
 
+TRACK_COLUMNS = ["time_s", "height_m", "variance_m2", "speed_mps"]
 INTERVAL_SIGMAS = 1.96
 BLUNDER_M, BLUNDER_SIGMAS = 0.3, 4.0
 _LAGS_S = np.arange(-50, 101) / 100
@@ -35,8 +36,7 @@ def held_at(track: pd.DataFrame, times_s: Floats) -> pd.DataFrame:
     """The track's last row at or before each time, so that latency counts; NaN before its first."""
     track_s = np.maximum.accumulate(track["time_s"].to_numpy())
     rows = np.searchsorted(track_s, times_s + 1e-6, side="right") - 1
-    figures = track.filter(["time_s", "height_m", "variance_m2", "speed_mps"])
-    return figures.reset_index(drop=True).reindex(rows)
+    return track.filter(TRACK_COLUMNS).reset_index(drop=True).reindex(rows)
 
 
 def score(track: pd.DataFrame, reference: Reference, own_origin: bool = False) -> Score | None:

@@ -7,11 +7,12 @@ from typing import NamedTuple
 from ssl_height_fusion.analysis.evaluation import Evaluation
 from ssl_height_fusion.analysis.evaluation_methods import METHODS
 from ssl_height_fusion.analysis.evaluation_reference import GAP_PERIOD_S, GAP_S
-from ssl_height_fusion.analysis.evaluation_scores import BLUNDER_M, Score
+from ssl_height_fusion.analysis.evaluation_scores import BLUNDER_M, Score, score
 
 _LEAST_COVERAGE = 0.85
 _MOST_BLUNDERS = 0.02
 _CAUTIOUS_WIDTH = 2.0
+_MOST_RESTING = 0.2
 _TIE = 1.1
 _TIE_M = 0.005
 _WORTH_NAMING = 0.005
@@ -33,8 +34,8 @@ def judge(evaluation: Evaluation) -> Verdict:
         )
         return Verdict("unknown", headline, details)
     rivals = {
-        METHODS[name].label: score.mean_m
-        for name, score in evaluation.scores.items()
+        METHODS[name].label: its.mean_m
+        for name, its in evaluation.scores.items()
         if name != evaluation.parameters.method
         and METHODS[name].onboard
         and (evaluation.reference.is_truth or not METHODS[name].sees_hidden_range)
@@ -52,11 +53,13 @@ def judge(evaluation: Evaluation) -> Verdict:
         f"Its variance {variance}."
     )
     grade = "poor" if _overconfident(ours) else "mixed" if beaten else "good"
-    return Verdict(grade, headline, [_basis(evaluation), _honesty(ours), *details])
+    return Verdict(
+        grade, headline, [_basis(evaluation), _honesty(ours), *_in_flight(evaluation), *details]
+    )
 
 
-def _overconfident(score: Score) -> bool:
-    return (score.coverage or 0.0) < _LEAST_COVERAGE or (score.blunders or 0.0) > _MOST_BLUNDERS
+def _overconfident(ours: Score) -> bool:
+    return (ours.coverage or 0.0) < _LEAST_COVERAGE or (ours.blunders or 0.0) > _MOST_BLUNDERS
 
 
 def _basis(evaluation: Evaluation) -> str:
@@ -72,16 +75,26 @@ def _basis(evaluation: Evaluation) -> str:
     )
 
 
-def _honesty(score: Score) -> str:
-    words = f"The 95 % interval holds the reference {percent(score.coverage)} of the time"
-    if (score.width or 0.0) > _CAUTIOUS_WIDTH:
-        words += f", and is {score.width:.1f} times as wide as the errors call for"
-    if (score.blunders or 0.0) >= _WORTH_NAMING:
+def _honesty(ours: Score) -> str:
+    words = f"The 95 % interval holds the reference {percent(ours.coverage)} of the time"
+    if (ours.width or 0.0) > _CAUTIOUS_WIDTH:
+        words += f", and is {ours.width:.1f} times as wide as the errors call for"
+    if (ours.blunders or 0.0) >= _WORTH_NAMING:
         words += (
-            f"; {percent(score.blunders)} of the time the height is over {BLUNDER_M:g} m "
+            f"; {percent(ours.blunders)} of the time the height is over {BLUNDER_M:g} m "
             "and four sigmas off"
         )
     return words + "."
+
+
+def _in_flight(evaluation: Evaluation) -> Iterator[str]:
+    whole, aloft = evaluation.reference, evaluation.reference.in_flight()
+    resting = 1.0 - len(aloft.times_s) / len(whole.times_s)
+    if resting > _MOST_RESTING and (ours := score(evaluation.estimates, aloft)):
+        yield (
+            f"{percent(resting)} of the log is on the ground. In flight alone the mean error is "
+            f"{ours.mean_m:.3f} m and the coverage {percent(ours.coverage)}."
+        )
 
 
 def _sensors(evaluation: Evaluation) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, get_type_hints
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ import pandas as pd
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.core.estimator import HeightEstimator
 from ssl_height_fusion.core.parameters import Parameters
-from ssl_height_fusion.core.records import Estimate, Mode, Verdict
+from ssl_height_fusion.core.records import Estimate, Mode, Status
 from ssl_height_fusion.logs.flight import Flight
 
 Settings = Parameters | Mapping[str, object] | None
@@ -29,9 +29,9 @@ _INPUTS = {
     "range_max_m": math.inf,
     "command": "",
 }
-_STATUS = ("valid", "mode", "terrain_steps", "resets", "sensors_disagree")
 _READINGS = ("range_verdict", "range_innovation_m", "pressure_verdict", "pressure_innovation_m")
-_WORDS = {None: ""} | {each: each.value for each in (*Mode, *Verdict)}
+_COLUMNS = ("row", *Estimate._fields, *Status._fields, *_READINGS)
+_KINDS = {"row": int, **get_type_hints(Status)}
 _UNSEEN_SPEED_MPS = 2.0
 _ROWS_AT_ONCE = 20_000
 
@@ -64,7 +64,7 @@ def replay(
     last: Estimate | None = None
     time_s, due_s = math.nan, -math.inf
     for inputs in _inputs(flight.rows):
-        rows = []
+        cells: list[object] = []
         for at, time_s, range_m, pressure, accel, tilt, up_x, up_y, low, high, command in inputs:
             if command:
                 _obey(estimator, command)
@@ -84,16 +84,14 @@ def replay(
                 last = estimate
             elif last is None:
                 continue
-            valid, mode, _, steps, resets, disagree = estimator.status(time_s)
+            status = estimator.status(time_s)
             if estimate is None:
-                estimate, valid, mode = _held(last, time_s), False, Mode.LOST
-            rows.append(
-                (at, *estimate, valid, mode, steps, resets, disagree, *of_range, *of_pressure)
-            )
+                estimate, status = _held(last, time_s), status._replace(valid=False, mode=Mode.LOST)
+            cells += (at, *estimate, *status, *of_range, *of_pressure)
             if observe and time_s >= due_s:
                 due_s = time_s + observe_every_s
                 observe(time_s, estimator)
-        parts += [_table(rows)] if rows else []
+        parts += [_table(cells)] if cells else []
     if not parts:
         raise HeightFusionError(
             f"{flight.name} gave no estimate, as no reading was usable: check its units (--unit)"
@@ -114,15 +112,17 @@ def _inputs(rows: pd.DataFrame) -> Iterator[Iterator[tuple[Any, ...]]]:
         yield zip(range(start, start + len(part)), *columns, strict=True)
 
 
-def _table(rows: list[tuple[Any, ...]]) -> pd.DataFrame:
-    positions, *columns = zip(*rows, strict=True)
-    table = {
-        name: [_WORDS[each] for each in column]
-        if name.endswith(("mode", "verdict"))
-        else np.array(column)
-        for name, column in zip((*Estimate._fields, *_STATUS, *_READINGS), columns, strict=True)
-    }
-    return pd.DataFrame(table, index=np.array(positions))
+def _table(cells: list[Any]) -> pd.DataFrame:
+    """From all the rows' cells in one list, which is the cheapest thing to add to."""
+    table = {}
+    for place, name in enumerate(_COLUMNS):
+        column = cells[place :: len(_COLUMNS)]
+        if name.endswith(("mode", "verdict")):
+            codes, members = pd.factorize(np.fromiter(column, object))
+            table[name] = np.array([*(each.value for each in members), ""], object)[codes]
+        else:
+            table[name] = np.fromiter(column, _KINDS.get(name, float))
+    return pd.DataFrame(table).set_index("row").drop(columns="range_age_s")
 
 
 def _held(last: Estimate, time_s: float) -> Estimate:

@@ -28,8 +28,8 @@ def history_figure(evaluation: Evaluation, points: int) -> Figure:
         ("range noise", "range_noise_m", "y", line(COLOURS["range"], 1.6)),
         ("barometer noise", "pressure_noise_m", "y", line(COLOURS["barometer"], 1.6)),
         ("height per pressure altitude", "pressure_scale", "y2", line(COLOURS["adaptive"], 1.6)),
-        ("usable ceiling of the range", "ceiling_m", "y3", line(COLOURS["fault"], 1.6)),
-        ("inferred surface", "surface", "y4", line(COLOURS["reference"], 1.6, shape="hv")),
+        ("usable ceiling of the range", "ceiling_m", "y4", line(COLOURS["fault"], 1.6)),
+        ("inferred surface", "surface", "y3", line(COLOURS["reference"], 1.6, shape="hv")),
     ]
     data = [
         trace(name, times_s, history[column], points, yaxis=panel, **style)
@@ -39,13 +39,15 @@ def history_figure(evaluation: Evaluation, points: int) -> Figure:
     panels = [
         (2.2, axis("noise, one sigma (m)", type="log", dtick="D2", tickformat=".2~g")),
         (1.0, axis("scale")),
-        (1.0, axis("ceiling (m)", rangemode="tozero")),
         (0.8, axis("surface", dtick=1, range=[surfaces.min() - 0.5, surfaces.max() + 0.5])),
     ]
     caption = (
         "Surfaces are numbered by the estimator; it tells them apart by how the range behaves."
     )
-    if not np.isfinite(history["ceiling_m"]).any():
+    if np.isfinite(history["ceiling_m"]).any():
+        panels.append((1.0, axis("ceiling (m)", rangemode="tozero")))
+    else:
+        data = [each for each in data if each["yaxis"] != "y4"]
         caption += " No ceiling was found in this flight."
     return Figure("Learning over time", caption, data, layout(time_axis(evaluation), panels, 520))
 
@@ -84,7 +86,8 @@ def usefulness_figure(evaluation: Evaluation) -> Figure:
     ]
     if fusion_pays(target, primary, secondary):
         gain = 1.0 - math.sqrt(fused_error(target, primary, secondary) / primary)
-        finding = f"fusing the two cues should cut the primary's RMS error by {100 * gain:.1f} %"
+        amount = f"{100 * gain:.0f} %" if gain >= 0.01 else "less than 1 %"
+        finding = f"fusing the two cues should cut the primary's RMS error by {amount}"
     else:
         finding = "the secondary cue is too noisy to improve on a working primary"
     caption = (

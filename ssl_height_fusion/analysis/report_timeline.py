@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ssl_height_fusion.analysis.baselines import barometer_alone, range_heights, series
-from ssl_height_fusion.analysis.evaluation import Evaluation
+from ssl_height_fusion.analysis.evaluation import ACCEPTED, Evaluation
 from ssl_height_fusion.analysis.evaluation_methods import METHODS
 from ssl_height_fusion.analysis.evaluation_scores import INTERVAL_SIGMAS, held_at
 from ssl_height_fusion.analysis.report_figure import (
@@ -21,7 +21,6 @@ from ssl_height_fusion.core.records import Mode, Verdict
 
 _MOST_DOTS = 4000
 _MOST_MARKS = 1000
-_ACCEPTED = (Verdict.FUSED.value, Verdict.REPEATED.value)
 _OTHER_COLOUR = "#7b3fbf"
 
 
@@ -44,8 +43,8 @@ def flight_figure(evaluation: Evaluation, points: int) -> Figure:
     def track(name: str, table: pd.DataFrame, column: str = "height_m", **style: object) -> Trace:
         return trace(name, table["time_s"] - zero_s, table[column], points, **style)
 
-    used = rows[rows["range_verdict"].isin(_ACCEPTED)]
-    refused = rows[~rows["range_verdict"].isin((*_ACCEPTED, ""))]
+    used = rows[rows["range_verdict"].isin(ACCEPTED)]
+    refused = rows[~rows["range_verdict"].isin((*ACCEPTED, ""))]
     margin_m = INTERVAL_SIGMAS * np.sqrt(rows["variance_m2"])
     band = {"legendgroup": "interval", "hoverinfo": "skip", **line(COLOURS["adaptive"], 0)}
     # Thousands of markers make a browser slow; a line doesn't.
@@ -100,7 +99,7 @@ def _lanes(rows: pd.DataFrame) -> dict[str, tuple[pd.Series, str]]:
     """For each kind of mode, rejection and event that occurs: when, and its colour."""
     lanes = {f"mode: {mode.value}": (rows["mode"] == mode.value, COLOURS["muted"]) for mode in Mode}
     for sensor in ("range", "pressure"):
-        for reason in (each.value for each in Verdict if each.value not in _ACCEPTED):
+        for reason in (each.value for each in Verdict if each.value not in ACCEPTED):
             lanes[f"{sensor}: {reason}"] = rows[f"{sensor}_verdict"] == reason, COLOURS["fault"]
     lanes |= {
         "terrain step": (rows["terrain_steps"].diff() > 0, _OTHER_COLOUR),

@@ -5,7 +5,16 @@ from typing import Annotated
 
 import typer
 
-from ssl_height_fusion.cli.options import Log, Params, Set, Unit, Use, load_flight, load_settings
+from ssl_height_fusion.cli.options import (
+    Bag,
+    Log,
+    Params,
+    Set,
+    Unit,
+    Use,
+    load_flight,
+    load_settings,
+)
 
 _BAG_SUFFIXES = ("", ".mcap", ".db3", ".bag")
 
@@ -48,23 +57,16 @@ def replay(
 
 def convert(
     log: Log,
-    bag: Annotated[
-        Path, typer.Argument(metavar="BAG", help="A folder, a .mcap or a .db3; or a .csv.")
-    ],
+    bag: Bag,
     use: Use = None,
     unit: Unit = None,
 ) -> None:
     """Turn any supported log into a ROS 2 bag."""
-    from ssl_height_fusion.logs.output import atomic_output, check_output
+    from ssl_height_fusion.logs.output import check_output
 
     check_output(bag, [log])
     flight = load_flight(log, use, unit)
-    if bag.suffix.lower() == ".csv":
-        from ssl_height_fusion.logs.csv_writer import write_csv
 
-        with atomic_output(bag, [log]) as draft:
-            write_csv(flight.rows.drop(columns="command", errors="ignore"), draft)
-    else:
-        from ssl_height_fusion.logs.bag_writer import write_flight_bag
+    from ssl_height_fusion.logs.write import save_flight
 
-        write_flight_bag(flight, bag, [log])
+    save_flight(flight, bag, [log])

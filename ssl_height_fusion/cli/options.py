@@ -20,6 +20,7 @@ _FORMATS = "ROS 2 or ROS 1 bag, PX4 .ulg, ArduPilot .BIN, CSV, node recording or
 
 Log = Annotated[Path, typer.Argument(metavar="LOG", help=f"A {_FORMATS}.")]
 Logs = Annotated[list[Path], typer.Argument(metavar="LOG...", help=f"Each a {_FORMATS}.")]
+Bag = Annotated[Path, typer.Argument(metavar="BAG", help="A folder, a .mcap or a .db3; or a .csv.")]
 Params = Annotated[
     Path | None, typer.Option("--params", metavar="FILE.yaml", help="The node's parameter file.")
 ]

@@ -1,17 +1,13 @@
 """`simulate`, `dataset` and `paper`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from ssl_height_fusion.cli.options import load_flight
+from ssl_height_fusion.cli.options import Bag, load_flight
 from ssl_height_fusion.core.errors import HeightFusionError
 
-if TYPE_CHECKING:
-    from ssl_height_fusion.logs.flight import Flight
-
-Bag = Annotated[Path, typer.Argument(metavar="BAG", help="A folder, a .mcap or a .db3; or a .csv.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same numbers.")]
 
 
@@ -32,6 +28,7 @@ def simulate(
     check_output(bag)
 
     from ssl_height_fusion.analysis import scenarios
+    from ssl_height_fusion.logs.write import save_flight
 
     save_flight(scenarios.simulate(scenario, seed, duration), bag, [])
 
@@ -47,6 +44,7 @@ def dataset(
     """Download the paper's flight and write it as a ROS 2 bag."""
     from ssl_height_fusion.analysis.dataset import fetch_ardrone
     from ssl_height_fusion.logs.output import check_output
+    from ssl_height_fusion.logs.write import save_flight
 
     if name != "ardrone":
         raise HeightFusionError(f"no dataset {name!r}: the only one is ardrone")
@@ -97,17 +95,3 @@ def paper(
     print(*tables, sep="\n\n")
     if not report:
         print("\nAdd --report FILE.html for Figures 3 and 4.")
-
-
-def save_flight(flight: "Flight", path: Path, inputs: list[Path]) -> None:
-    """Write a flight as a bag, or as a CSV if the name says so."""
-    if path.suffix.lower() == ".csv":
-        from ssl_height_fusion.logs.csv_writer import write_csv
-        from ssl_height_fusion.logs.output import atomic_output
-
-        with atomic_output(path, inputs) as draft:
-            write_csv(flight.rows.drop(columns="command", errors="ignore"), draft)
-    else:
-        from ssl_height_fusion.logs.bag_writer import write_flight_bag
-
-        write_flight_bag(flight, path, inputs)

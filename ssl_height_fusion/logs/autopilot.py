@@ -9,7 +9,8 @@ import pandas as pd
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.logs.flight import Flight
 from ssl_height_fusion.logs.options import ReadOptions
-from ssl_height_fusion.logs.streams import Floats, merge, stream, tilt_stream, vertical_acceleration
+from ssl_height_fusion.logs.streams import Floats, merge, stream
+from ssl_height_fusion.ros.readings import GRAVITY_MPS2
 
 DOWNWARD = 25  # MAVLink's orientation for a sensor that looks down
 
@@ -63,9 +64,9 @@ def imu_stream(attitude_s: Floats, down: Floats, force_s: Floats, force: Floats)
 
     Both come in forward-right-down axes; each force is turned by the last attitude before it.
     """
-    up = down * (-1.0, 1.0, 1.0)
     latest = np.searchsorted(attitude_s, force_s, side="right") - 1
     known = latest >= 0
-    accel_z_mps2 = vertical_acceleration(up[latest[known]], force[known] * (1.0, -1.0, -1.0))
-    accelerations = stream(force_s[known], accel_z_mps2=accel_z_mps2)
-    return merge([tilt_stream(attitude_s, up), accelerations], ReadOptions())
+    accel_z_mps2 = -(down[latest[known]] * force[known]).sum(axis=1) - GRAVITY_MPS2
+    tilt_rad = np.arccos(down[:, 2].clip(-1.0, 1.0))
+    tilts = stream(attitude_s, tilt_rad=tilt_rad, up_x=-down[:, 0], up_y=down[:, 1])
+    return merge([tilts, stream(force_s[known], accel_z_mps2=accel_z_mps2)], ReadOptions())

@@ -6,10 +6,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ssl_height_fusion.core.errors import HeightFusionError
+from ssl_height_fusion.logs.bag_samples import GETTERS, KINDS, SCAN, samples
 from ssl_height_fusion.logs.bag_storage import Storage, zstd
-from ssl_height_fusion.logs.bag_topics import FIELDS, KINDS, choose, samples
+from ssl_height_fusion.logs.bag_topics import choose
 from ssl_height_fusion.logs.flight import Flight
-from ssl_height_fusion.logs.options import ReadOptions
+from ssl_height_fusion.logs.options import NOTHING, ReadOptions
 from ssl_height_fusion.logs.output import OWN_BAG_KEY
 from ssl_height_fusion.logs.stamps import on_one_clock
 from ssl_height_fusion.logs.streams import merge
@@ -18,22 +19,24 @@ _STORAGE_FILE = r"[^\s/'\"\[,]+\.(?:db3|mcap)(?:\.zstd)?"
 
 
 def read(path: Path, options: ReadOptions) -> Flight:
-    storage, warnings = Storage(KINDS), []
+    # A lidar's scans can fill a bag, and are a range only when asked for.
+    storage = Storage(KINDS if "range" in options.use else KINDS - {SCAN})
+    warnings: list[str] = []
     cut_off = [file.name for file in _files(path, storage, warnings) if not _load(file, storage)]
     channels = list(storage.channels.values())
     if not channels:
         raise HeightFusionError("not a bag, or cut off before its first topic: use another copy")
     tables, sources = {}, {}
-    for quantity in FIELDS:
+    for quantity in GETTERS:
         channel = choose(quantity, channels, options, warnings)
         table = samples(quantity, channel, warnings) if channel else None
         if channel and table is not None and len(table):
             tables[quantity], sources[quantity] = table, channel.topic
-        elif quantity in ("range", "pressure") and quantity not in options.use:
+        elif quantity in ("range", "pressure") and options.use.get(quantity) != NOTHING:
             listed = ", ".join(sorted(each.topic for each in channels))[:300]
             also = "; the bag is cut off" if cut_off else ""
             raise HeightFusionError(
-                f"no {next(iter(FIELDS[quantity]))} messages among {listed}{also}: "
+                f"no {next(iter(GETTERS[quantity]))} messages among {listed}{also}: "
                 f"record the {quantity} topic, or go without by --use {quantity}=none"
             )
     rows = merge(on_one_clock(tables, sources, warnings), options)

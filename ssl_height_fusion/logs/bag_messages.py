@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ssl_height_fusion.logs.streams import GRAVITY_MPS2, Floats
-from ssl_height_fusion.ros.settings import NodeSettings
+from ssl_height_fusion.logs.streams import Floats
+from ssl_height_fusion.ros.readings import GRAVITY_MPS2
+from ssl_height_fusion.ros.settings import UNUSED_VARIANCE, NodeSettings
 
 TRUTH_TOPIC, PEER_TOPIC, ESTIMATE_TOPIC = "/truth", "/peer_height", "/height"
-_UNUSED_VARIANCE = 1e6
 _UNKNOWN, _ABSENT = np.zeros(9), np.array([-1.0] + [0.0] * 8)
 
 
@@ -121,6 +121,6 @@ class Messages:
 
 def _covariance(z_variance: float) -> Floats:
     cells = np.zeros(36)
-    cells[::7] = _UNUSED_VARIANCE
+    cells[::7] = UNUSED_VARIANCE
     cells[14] = z_variance
     return cells

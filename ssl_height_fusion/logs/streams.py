@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from ssl_height_fusion.logs.options import COLUMNS, ReadOptions
 
-GRAVITY_MPS2 = 9.80665
 Floats = NDArray[np.float64]
 
 
@@ -29,21 +28,3 @@ def merge(streams: Iterable[pd.DataFrame], options: ReadOptions) -> pd.DataFrame
             rows[COLUMNS[quantity]] *= options.scale(quantity)
     filled = [name for name in COLUMNS.values() if name in rows and rows[name].count()]
     return rows.reindex(columns=list(dict.fromkeys(["time_s", "range_m", "pressure_pa", *filled])))
-
-
-def vertical_in_body(w: Floats, x: Floats, y: Floats, z: Floats) -> Floats:
-    """The world's z axis in the body frame, a row per sample; NaN for a zero quaternion."""
-    up = np.stack([2 * (x * z - w * y), 2 * (y * z + w * x), w * w - x * x - y * y + z * z], axis=1)
-    norm = w * w + x * x + y * y + z * z
-    unit: Floats = up / np.where(norm > 0.25, norm, np.nan)[:, None]
-    return unit
-
-
-def tilt_stream(time_s: Floats, up: Floats) -> pd.DataFrame:
-    return stream(time_s, tilt_rad=np.arccos(up[:, 2].clip(-1, 1)), up_x=up[:, 0], up_y=up[:, 1])
-
-
-def vertical_acceleration(up: Floats, force_mps2: Floats) -> Floats:
-    """World-frame acceleration without gravity, from the specific force in base_link."""
-    accel_z_mps2: Floats = (up * force_mps2).sum(axis=1) - GRAVITY_MPS2
-    return accel_z_mps2

@@ -12,7 +12,7 @@ from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.logs.autopilot import DOWNWARD, AutopilotLog, busiest_first, imu_stream
 from ssl_height_fusion.logs.flight import Flight
 from ssl_height_fusion.logs.options import ReadOptions
-from ssl_height_fusion.logs.streams import stream, vertical_in_body
+from ssl_height_fusion.logs.streams import Floats, stream
 
 _SIMULATOR_TRUTH = "vehicle_local_position_groundtruth"
 _TOPICS = (
@@ -87,12 +87,17 @@ def _imus(topics: Topics) -> dict[str, pd.DataFrame]:
     return {
         name: imu_stream(
             table["time_s"].to_numpy(),
-            vertical_in_body(*(table[f"q[{part}]"].to_numpy() for part in range(4))),
+            _down(*(table[f"q[{part}]"].to_numpy() for part in range(4))),
             forces[:, 0],
             forces[:, 1:],
         )
         for name, table in topics["vehicle_attitude"].items()
     }
+
+
+def _down(w: Floats, x: Floats, y: Floats, z: Floats) -> Floats:
+    """The world's down vector in the body frame, from PX4's unit quaternions."""
+    return np.stack([2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)], axis=1)
 
 
 def _truths(topics: Topics) -> dict[str, pd.DataFrame]:

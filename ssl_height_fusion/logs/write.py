@@ -1,0 +1,19 @@
+"""A Flight as a file, of the kind that its name asks for."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from ssl_height_fusion.logs.csv_writer import write_csv
+from ssl_height_fusion.logs.flight import Flight
+from ssl_height_fusion.logs.output import atomic_output
+
+
+def save_flight(flight: Flight, path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Write a ROS 2 bag, or a CSV if the name ends so."""
+    if path.suffix.lower() == ".csv":
+        with atomic_output(path, inputs) as draft:
+            write_csv(flight.rows.drop(columns="command", errors="ignore"), draft)
+    else:
+        from ssl_height_fusion.logs.bag_writer import write_flight_bag
+
+        write_flight_bag(flight, path, inputs)
