@@ -1,6 +1,7 @@
 """Parameters declared once, as dataclass fields with a unit, bounds and a description."""
 
 import math
+import reprlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
@@ -21,14 +22,16 @@ class Declaration:
     unit: str = ""
     bounds: tuple[float, float] = (-math.inf, math.inf)
     choices: tuple[str, ...] = ()
+    lengths: tuple[int, ...] = ()  # that a list may have, beside its default's
     method: str = ""  # the only method that honours it
     live: bool = False  # safe to change in flight
 
     def checked(self, name: str, value: object) -> Value:
         """The value in its declared type, or an error that says what would do."""
         if isinstance(self.default, tuple):
-            if not isinstance(value, list | tuple) or len(value) != len(self.default):
-                raise _refusal(name, value, f"a list of {len(self.default)} numbers")
+            lengths = len(self.default), *self.lengths
+            if not isinstance(value, list | tuple) or len(value) not in lengths:
+                raise _refusal(name, value, f"a list of {' or '.join(map(str, lengths))} numbers")
             return tuple(self._number(name, item) for item in value)
         if isinstance(self.default, float):
             return self._number(name, value)
@@ -48,7 +51,9 @@ class Declaration:
 
 
 def _refusal(name: str, value: object, expected: str) -> HeightFusionError:
-    return HeightFusionError(f"parameter {name} can't be {value!r}: set it to {expected}")
+    return HeightFusionError(
+        f"parameter {name} can't be {reprlib.repr(value)}: set it to {expected}"
+    )
 
 
 def declare(default: Value, description: str, **details: Any) -> Any:

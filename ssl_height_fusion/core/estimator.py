@@ -2,9 +2,11 @@
 
 import math
 
+from ssl_height_fusion.core.adaptive.method import AdaptiveMethod
 from ssl_height_fusion.core.barometer import pressure_altitude
 from ssl_height_fusion.core.declaration import Value
 from ssl_height_fusion.core.method import Method
+from ssl_height_fusion.core.paper import PaperMethod
 from ssl_height_fusion.core.parameters import Parameters
 from ssl_height_fusion.core.records import (
     Estimate,
@@ -20,6 +22,8 @@ MAX_LATENESS_S = 1.0
 MAX_RANGE_M = 1000.0
 MAX_ACCELERATION_MPS2 = 160.0
 _TILT_LIFE_S = 1.0
+_USUAL_BLIND_M = 0.2
+_ROUNDING = 1.000001  # a limit and a reading may differ in float width
 _LATE_RUN_FOR_RESTART = 10
 
 
@@ -46,9 +50,8 @@ class HeightEstimator:
         self._last: Estimate | None = None
 
     def _build_method(self) -> Method:
-        from ssl_height_fusion.core.paper import PaperMethod
-
-        return PaperMethod(self.parameters, self.range, self.pressure)
+        method = PaperMethod if self.parameters.method == "paper" else AdaptiveMethod
+        return method(self.parameters, self.range, self.pressure)
 
     def add_range(
         self, time_s: float, range_m: float, min_m: float = 0.0, max_m: float = math.inf
@@ -60,24 +63,35 @@ class HeightEstimator:
         min_m, max_m = parameters.range_min_m or min_m, parameters.range_max_m or max_m
         if not 0.0 <= min_m < max_m:
             min_m, max_m = 0.0, math.inf
-        tilted = time_s - self._tilt_time_s < _TILT_LIFE_S
-        cosine = math.cos(self._tilt_rad) if tilted else 1.0
+        tilt_rad = self._tilt_rad if time_s - self._tilt_time_s < _TILT_LIFE_S else 0.0
+        cosine = math.cos(tilt_rad)
         x_m, y_m, z_m = parameters.range_position_m
-        mount_m = z_m * cosine + (x_m * self._up_x + y_m * self._up_y if tilted else 0.0)
+        mount_m = z_m * cosine + (x_m * self._up_x + y_m * self._up_y if tilt_rad else 0.0)
+        taken_s = time_s - parameters.range_delay_s
         if range_m != range_m:
             verdict = Verdict.INVALID
-        elif tilted and self._tilt_rad > parameters.max_tilt_rad:
+        elif tilt_rad > parameters.max_tilt_rad:
             verdict = Verdict.TILTED
-        elif range_m == 0.0 or range_m >= min(max_m, MAX_RANGE_M):
-            verdict = Verdict.NO_ECHO
-            self._method.add_no_height(time_s, verdict, max_m * cosine - mount_m)
-        elif range_m < min_m:
-            verdict = Verdict.TOO_CLOSE
-            self._method.add_no_height(time_s, verdict, min_m * cosine - mount_m)
+        elif min_m * _ROUNDING < range_m < max_m / _ROUNDING and range_m < MAX_RANGE_M:
+            verdict = self._method.add_height(
+                taken_s, range_m * cosine - mount_m, range_m, tilt_rad
+            )
         else:
-            verdict = self._method.add_height(time_s, range_m * cosine - mount_m)
+            verdict, limit_m = self._out_of_range(range_m, min_m, max_m)
+            self._method.add_no_height(taken_s, verdict, limit_m * cosine - mount_m, tilt_rad)
         _note(self.range, time_s, verdict)
         return self._estimate()
+
+    def _out_of_range(self, range_m: float, min_m: float, max_m: float) -> tuple[Verdict, float]:
+        blind_m = min_m or _USUAL_BLIND_M
+        if -math.inf < range_m <= 0.0:  # sensors write this past either limit
+            too_close = self._last is not None and (
+                self._last.height_m + math.sqrt(self._last.variance_m2) < blind_m + 0.2
+                or self.range.verdict is Verdict.TOO_CLOSE
+            )
+        else:
+            too_close = range_m <= min_m * _ROUNDING
+        return (Verdict.TOO_CLOSE, blind_m) if too_close else (Verdict.NO_ECHO, max_m)
 
     def add_pressure(self, time_s: float, pressure_pa: float) -> Estimate | None:
         """Take a static pressure. Values in hPa, or 100 times too large, are recognised."""
@@ -187,7 +201,9 @@ def _note(record: SensorRecord, time_s: float, verdict: Verdict) -> None:
     gap_s = time_s - record.received_s
     if 0.0 < gap_s < 5.0:
         known = record.interval_s == record.interval_s
-        record.interval_s = record.interval_s + 0.1 * (gap_s - record.interval_s) if known else gap_s
+        record.interval_s = (
+            record.interval_s + 0.1 * (gap_s - record.interval_s) if known else gap_s
+        )
     record.received_s, record.verdict = time_s, verdict
     if verdict is Verdict.FUSED or verdict is Verdict.REPEATED:
         record.accepted_s = time_s

@@ -18,10 +18,12 @@ class Method(Protocol):
     def trained(self) -> bool:
         """Whether a model fitted to this vehicle is in use."""
 
-    def add_height(self, time_s: float, height_m: float) -> Verdict:
-        """Take a range, corrected for tilt and mounting."""
+    def add_height(
+        self, time_s: float, height_m: float, range_m: float, tilt_rad: float
+    ) -> Verdict:
+        """Take a range, both corrected for tilt and mounting and as the sensor sent it."""
 
-    def add_no_height(self, time_s: float, why: Verdict, limit_m: float) -> None:
+    def add_no_height(self, time_s: float, why: Verdict, limit_m: float, tilt_rad: float) -> None:
         """Take the news that the range is TOO_CLOSE or has NO_ECHO, and the limit it passed."""
 
     def add_pressure_altitude(self, time_s: float, altitude_m: float) -> Verdict:

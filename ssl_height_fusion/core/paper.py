@@ -45,7 +45,9 @@ class PaperMethod:
         """Whether a mapping is in use."""
         return self._learner.model is not None
 
-    def add_height(self, time_s: float, height_m: float) -> Verdict:
+    def add_height(
+        self, time_s: float, height_m: float, range_m: float, tilt_rad: float
+    ) -> Verdict:
         """Take a height from the range sensor. The method rejects none."""
         learner = self._learner
         self._note_innovation(self._range_record, height_m, learner.range.noise_m2)
@@ -55,7 +57,7 @@ class PaperMethod:
         learner.step()
         return Verdict.FUSED
 
-    def add_no_height(self, time_s: float, why: Verdict, limit_m: float) -> None:
+    def add_no_height(self, time_s: float, why: Verdict, limit_m: float, tilt_rad: float) -> None:
         """Stop using the last range."""
         if time_s >= self._learner.range.time_s:
             self._learner.range.withdrawn = True

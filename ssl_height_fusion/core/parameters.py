@@ -11,7 +11,9 @@ class Parameters(Declared):
     """Settings for a HeightEstimator."""
 
     method: str = declare(
-        "adaptive", "The self-tuning filter, or the published method.", choices=("adaptive", "paper")
+        "adaptive",
+        "The self-tuning filter, or the published method.",
+        choices=("adaptive", "paper"),
     )
     primary: str = declare(
         "range", "The cue that teaches the other.", choices=("range", "pressure"), method="paper"
@@ -67,6 +69,25 @@ class Parameters(Declared):
         unit="m",
         bounds=(0.01, 1000.0),
         live=True,
+    )
+    model_noise: tuple[float, ...] = declare(
+        (0.0,) * 12,
+        "Learned: the noise to start from, in the order of docs/methods.md; 0 is unknown.",
+        bounds=(0.0, 25.0),
+        method="adaptive",
+    )
+    model_pressure_scale: float = declare(
+        1.0,
+        "Learned: metres of height per metre of pressure altitude, to start from.",
+        bounds=(0.4, 2.5),
+        method="adaptive",
+    )
+    model_surfaces: tuple[float, ...] = declare(
+        (0.0,),
+        "Learned: the surface model to start from, 44 weights for each surface.",
+        bounds=(-15.0, 15.0),
+        lengths=(44, 88, 132, 176),
+        method="adaptive",
     )
 
     def __post_init__(self) -> None:

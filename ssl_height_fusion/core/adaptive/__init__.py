@@ -1,0 +1,1 @@
+"""The default method: a Kalman filter that learns its sensors and its vehicle in flight."""

@@ -1,0 +1,25 @@
+"""Readings averaged until the filter takes them, so that its cost doesn't grow with their rate."""
+
+
+class Block:
+    """A running mean of readings."""
+
+    __slots__ = ("_time_s", "_value_m", "_variance", "count")
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._time_s = self._value_m = self._variance = 0.0
+
+    def add(self, time_s: float, value_m: float, variance: float) -> None:
+        """Add a reading."""
+        self.count += 1
+        self._time_s += time_s
+        self._value_m += value_m
+        self._variance += variance
+
+    def take(self) -> tuple[float, float, float]:
+        """The mean time, the mean value and its variance. The block is then empty."""
+        count, self.count = self.count, 0
+        means = self._time_s / count, self._value_m / count, self._variance / (count * count)
+        self._time_s = self._value_m = self._variance = 0.0
+        return means

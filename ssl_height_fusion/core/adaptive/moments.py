@@ -1,0 +1,160 @@
+"""How much the sensors move, and move apart, over spans from one pair to many seconds.
+
+Each statistic is a squared difference of neighbouring window means, like an Allan variance.
+Its expected value is a weighted sum of the sources' variances, which is what the fit inverts.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ssl_height_fusion.core.adaptive.dynamics import (
+    BY_FLUTTER,
+    BY_GUST,
+    BY_IMU,
+    BY_PRESSURE,
+    BY_RANGE,
+    SEES_IMU,
+    SEES_PRESSURE,
+    SEES_RANGE,
+    SOURCES,
+    Floats,
+    spectra,
+)
+
+
+class Pair(NamedTuple):
+    """The sensors' views of one moment, about a tenth of a second long. NaN means absent."""
+
+    time_s: float
+    range_m: float  # as an altitude: with terrain steps taken out
+    pressure_m: float  # unscaled
+    imu_m: float  # acceleration, integrated twice
+    grounded: float  # 1 on or near the ground, which says little about flight
+    range_variance_m2: float
+    pressure_share: float  # of one reading's variance
+    windiness: float
+
+
+WIDTHS = 2 ** np.arange(7)  # in pairs
+_ORDERS = 3
+_HISTORY = (_ORDERS + 1) * WIDTHS[-1]
+_MEMORY_PAIRS = 350.0
+_SCALE_MEMORY_PAIRS = 6000.0
+_GROUND_WEIGHT = 0.05
+
+# The order of difference, the mix of (range, pressure, IMU), and the weight in the fit.
+# Those that leave out the range count only while it is absent.
+_STATISTICS = (
+    (1, (-1, 1, 0), 1.0),
+    (1, (1, 0, 0), 0.6),
+    (2, (1, 0, 0), 0.5),
+    (3, (1, 0, -1), 1.0),
+    (2, (0, 1, 0), 1.0),
+    (3, (0, 1, -1), 1.0),
+)
+_ORDER = np.array([order - 1 for order, _, _ in _STATISTICS])
+MIXES = np.array([mix for _, mix, _ in _STATISTICS], dtype=float)
+WORTH = np.array([worth for _, _, worth in _STATISTICS])
+_WHITE_GAIN = np.array([2.0, 6.0, 20.0])[_ORDER, None, None] / WIDTHS[:, None]
+_SPANS_S = np.geomspace(0.05, 200.0, 200)
+
+
+@cache
+def _responses() -> Floats:
+    """Each statistic's expected value per unit of each source, by the windows' span."""
+    frequencies_hz = np.geomspace(2e-4, 30.0, 500)
+    motion = SEES_RANGE * SEES_PRESSURE
+    power = np.array(
+        [
+            spectra(r * SEES_RANGE + p * SEES_PRESSURE + i * motion, frequencies_hz)
+            for r, p, i in MIXES
+        ]
+    )
+    imu = spectra(SEES_IMU, frequencies_hz) / (2 * np.pi * frequencies_hz[:, None]) ** 2
+    power[MIXES[:, 2] != 0, :, BY_IMU:] = imu[:, BY_IMU:]
+    cycles = np.outer(_SPANS_S, frequencies_hz)
+    passed = np.sinc(cycles) ** 2 * 2 * np.gradient(frequencies_hz)
+    return np.array(
+        [
+            (passed * (2 * np.sin(np.pi * cycles)) ** (2 * order + 2)) @ each
+            for order, each in zip(_ORDER, power, strict=True)
+        ]
+    )
+
+
+class Sums:
+    """Fading sums, as statistics by window widths."""
+
+    def __init__(self) -> None:
+        shape = len(_STATISTICS), len(WIDTHS)
+        self.weights = np.zeros(shape)
+        self.products = np.zeros((*shape, 3, 3))  # of the three sensors' differences
+        self.responses = np.zeros((*shape, SOURCES))
+
+    def add(self, kept: Floats, weights: Floats, products: Floats, responses: Floats) -> None:
+        """Fade each statistic's past to the `kept` share, and add new windows to it."""
+        count = len(weights)
+        self.weights = kept[:, None] * self.weights + weights.sum(axis=2)
+        self.products *= kept[:, None, None, None]
+        self.products += (weights[:, :, None] @ products).reshape(count, -1, 3, 3)
+        self.responses *= kept[:, None, None]
+        self.responses += (weights[:, :, None] @ responses)[:, :, 0]
+
+
+class Moments:
+    """The rolling buffer of pairs. `recent` is for the noise; `lasting`, airborne, for the scale."""
+
+    def __init__(self) -> None:
+        self.recent, self.lasting = Sums(), Sums()
+        self.waiting: list[Pair] = []
+        self._responses = _responses()
+        self._past = np.full((_HISTORY, len(Pair._fields)), np.nan)
+        self._past[:, 0] = 0.0
+
+    def digest(self) -> None:
+        """Add the windows that end at the waiting pairs."""
+        pairs = np.concatenate([self._past, self.waiting])
+        self._past, count, self.waiting = pairs[-_HISTORY:], len(self.waiting), []
+        absent = np.isnan(pairs)
+        columns = np.column_stack([np.where(absent, 0.0, pairs), absent[:, 1:4]])
+        columns[:, :4] -= columns[-1, :4]  # or large values would swamp small differences
+        sums = np.concatenate([np.zeros((1, columns.shape[1])), columns.cumsum(axis=0)])
+        ends = np.arange(len(sums) - count, len(sums))
+        edges = sums[ends - np.multiply.outer(np.arange(_ORDERS + 2), WIDTHS)[..., None]]
+        means = (edges[:-1, ..., :4] - edges[1:, ..., :4]) / WIDTHS[:, None, None]
+        spanned = np.outer(np.arange(2, _ORDERS + 2), WIDTHS)[..., None, None]
+        grounded, range_m2, pressure_share, wind, *missing = np.moveaxis(
+            ((edges[0, ..., 4:] - edges[2:, ..., 4:]) / spanned)[_ORDER], -1, 0
+        )
+        differences, spans_s = _differences(means[..., :1], means[..., 1:])
+        products = (differences[..., None] * differences[..., None, :]).reshape(*spans_s.shape, 9)
+
+        rows = np.minimum(np.searchsorted(_SPANS_S, spans_s[_ORDER]), len(_SPANS_S) - 1)
+        responses = self._responses[np.arange(len(rows))[:, None, None], rows]
+        used = (MIXES.T != 0.0)[..., None, None]
+        responses[..., BY_FLUTTER : BY_GUST + 1] *= wind[..., None]
+        responses[..., BY_RANGE] = used[0] * _WHITE_GAIN * range_m2
+        responses[..., BY_PRESSURE] = used[1] * _WHITE_GAIN * pressure_share
+
+        gaps = np.array(missing) > 0.0
+        whole = ~(gaps & used).any(axis=0) & (used[0] | gaps[0])
+        ranged = np.where(used[0, :, 0, 0], count - absent[-count:, 1].sum(), count)
+        weights = whole * np.where(grounded > 0.0, _GROUND_WEIGHT, 1.0)
+        self.recent.add(np.exp(-ranged / _MEMORY_PAIRS), weights, products[_ORDER], responses)
+        weights = whole * (grounded == 0.0) * 1.0
+        self.lasting.add(
+            np.exp(-ranged / _SCALE_MEMORY_PAIRS), weights, products[_ORDER], responses
+        )
+
+
+def _differences(times_s: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """Each order's divided difference, so that uneven spacing can't turn a climb into noise."""
+    differences, spans_s = [], []
+    for order in range(1, _ORDERS + 1):
+        steps_s = np.maximum(times_s[:-order] - times_s[order:], 1e-3) / order
+        values = (values[:-1] - values[1:]) / steps_s
+        differences.append(values[0] * steps_s[0] ** order)
+        spans_s.append(steps_s[0, ..., 0])
+    return np.array(differences), np.array(spans_s)
