@@ -99,9 +99,12 @@ def _sampled(track: pd.DataFrame, times_s: Floats) -> Floats:
 
 
 def _ground_m(heights_m: pd.Series) -> float:
-    """The height below which the vehicle is taken to be resting; none if it never climbs."""
+    """The height below which the vehicle is taken to be resting, if it takes off or lands."""
     low_m, high_m = heights_m.quantile([0.02, 0.98])
-    return float(low_m + _GROUND_BAND_M) if high_m - low_m > _LEAST_CLIMB_M else -np.inf
+    rests = (
+        high_m - low_m > _LEAST_CLIMB_M and heights_m.iloc[[0, -1]].min() < low_m + _LEAST_CLIMB_M
+    )
+    return float(low_m + _GROUND_BAND_M) if rests else -np.inf
 
 
 def _resemble(ranges_m: pd.Series, truths_m: pd.Series) -> bool:

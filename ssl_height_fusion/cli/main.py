@@ -58,6 +58,8 @@ def main() -> None:
     except (HeightFusionError, OSError, ModuleNotFoundError) as error:
         complain(explain(error))
         sys.exit(1)
+    finally:
+        gc.freeze()  # spares the exit a collection over every imported module
 
 
 def explain(error: Exception) -> str:

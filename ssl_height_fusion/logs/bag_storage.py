@@ -72,6 +72,10 @@ class Storage:
                     with suppress(*_DAMAGE):
                         walk(file, size)
                         return self._closed
+                    # The last message may be partly the zeros that a power loss leaves.
+                    filled = [each.messages for each in self._by_id.values() if each.messages]
+                    if filled:
+                        max(filled, key=lambda messages: messages[-1][0]).pop()
         return False
 
     def _declare(self, number: int, topic: str, kind: str, definition: str = "") -> None:

@@ -1,9 +1,11 @@
 """Flights and estimates as ROS 2 bags that Humble and later can play."""
 
 import heapq
+import shutil
 from collections.abc import Iterable, Iterator
 from operator import itemgetter
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,7 @@ from rosbags.typesys import Stores, get_typestore
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.logs.bag_messages import Messages, Topic
 from ssl_height_fusion.logs.flight import Flight
-from ssl_height_fusion.logs.output import OWN_BAG_KEY, atomic_output, is_stream
+from ssl_height_fusion.logs.output import OWN_BAG_KEY, OWN_BAG_NAME, atomic_output, is_stream
 
 _LAST_STAMP_S = 2**31 - 1
 
@@ -40,15 +42,15 @@ def write_flight_bag(
     topics += [] if estimates is None else messages.of_estimates(estimates)
     bare = path.suffix in (".mcap", ".db3")
     plugin = StoragePlugin.MCAP if path.suffix == ".mcap" else StoragePlugin.SQLITE3
-    with atomic_output(path, inputs) as draft:
-        folder = draft.with_name(f"{draft.name}.folder") if bare else draft
+    with atomic_output(path, inputs) as draft, TemporaryDirectory() as scratch:
+        # Not written in place, as rosbags takes a # or ? in a path for the end of it.
+        folder = Path(scratch, OWN_BAG_NAME)
         with Writer(folder, version=8, storage_plugin=plugin) as writer:
             writer.set_custom_data(OWN_BAG_KEY, "simulated" if flight.simulated else "recorded")
             feeds = [_feed(writer, store, topic) for topic in topics if len(topic.rows)]
             for stamp_ns, connection, data in heapq.merge(*feeds, key=itemgetter(0)):
                 writer.write(connection, stamp_ns, data)
-        if bare:
-            next(folder.glob(f"*{path.suffix}")).rename(draft)
+        shutil.move(folder / f"{OWN_BAG_NAME}{path.suffix}" if bare else folder, draft)
 
 
 def _feed(writer: Writer, store: Any, topic: Topic) -> Iterator[tuple[int, Any, bytes]]:

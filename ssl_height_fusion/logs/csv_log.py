@@ -79,7 +79,7 @@ def _find_header(lines: list[str], options: ReadOptions) -> tuple[int, str, list
         for separator in ",;\t|"
         if separator in line
     ]
-    if not candidates or not merit(best := max(candidates, key=merit))[1]:
+    if not candidates or merit(best := max(candidates, key=merit)) < (0, 2):
         raise HeightFusionError(
             "no header: save it as UTF-8 CSV, with a line such as time_s,range_m,pressure_pa on top"
         )
@@ -120,7 +120,6 @@ def _cells(body: str, separator: str, width: int, first_line: int) -> pd.DataFra
             header=None,
             skip_blank_lines=False,
             skipinitialspace=True,
-            float_precision="round_trip",
             low_memory=False,
         )
     except pd.errors.ParserError as error:

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from ssl_height_fusion.core.errors import HeightFusionError
 
-OWN_BAG_KEY = "ssl_height_fusion"
+OWN_BAG_KEY, OWN_BAG_NAME = "ssl_height_fusion", "flight"
 
 
 def is_stream(path: Path) -> bool:
@@ -54,5 +54,5 @@ def _is_own_bag(folder: Path) -> bool:
     metadata = folder / "metadata.yaml"
     return {each.name for each in folder.iterdir()} == {
         metadata.name,
-        f"{folder.resolve().name}.db3",
+        f"{OWN_BAG_NAME}.db3",
     } and f" {OWN_BAG_KEY}: ".encode() in metadata.read_bytes()

@@ -1,0 +1,146 @@
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from rosbags.highlevel import AnyReader
+
+from ssl_height_fusion.analysis.scenarios import simulate
+from ssl_height_fusion.cli.main import main
+from ssl_height_fusion.cli.options import load_settings
+from ssl_height_fusion.logs.write import save_flight
+
+PARAMS = """
+other_node:
+  ros__parameters: {speed: 3}
+/drone/height_fusion:
+  ros__parameters:
+    use_sim_time: true
+    odom_frame: map
+    range_max_m: 4
+    max_sigma_m: 5e-1
+    range_position_m: [0, 0, -0.1]
+"""
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Runs a command in a folder that holds log.csv; gives its exit code, output and errors."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("gc.freeze", lambda: None)
+    monkeypatch.setattr("gc.set_threshold", lambda _: None)
+    save_flight(simulate("demo", 0, 15.0), tmp_path / "log.csv")
+
+    def run(*words):
+        monkeypatch.setattr(sys, "argv", ["ssl-height", *words])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+def python(code):
+    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=60)
+
+
+def test_a_log_and_its_bag_replay_alike(run):
+    assert run("convert", "log.csv", "bag") == (0, "", "")
+    assert run("replay", "log.csv", "--out", "a.csv") == (0, "", "")
+    assert run("replay", "bag", "--out", "b.csv") == (0, "", "")
+    direct, converted = (pd.read_csv(name).iloc[:, :3] for name in ("a.csv", "b.csv"))
+    assert len(direct) > 500
+    pd.testing.assert_frame_equal(direct, converted, atol=1e-3)
+
+
+def test_replay_writes_a_bag_with_inputs_and_estimates(run, tmp_path):
+    run("replay", "log.csv", "--out", "a.csv")
+    run("replay", "log.csv", "--out", "a.mcap")
+    with AnyReader([tmp_path / "a.mcap"]) as reader:
+        assert set(reader.topics) == {
+            "/range",
+            "/pressure",
+            "/truth",
+            "/height",
+            "/height/odometry",
+        }
+        *_, (connection, _, data) = reader.messages(reader.topics["/height"].connections)
+        pose = reader.deserialize(data, connection.msgtype).pose
+    last = pd.read_csv("a.csv").iloc[-1]
+    assert pose.pose.position.z == pytest.approx(last["height_m"])
+    assert pose.covariance[14] == pytest.approx(last["variance_m2"])
+    assert run("replay", "a.mcap", "--out", "b.csv") == (0, "", "")
+
+
+def test_set_goes_on_top_of_the_nodes_own_file(tmp_path):
+    (path := tmp_path / "params.yaml").write_text(PARAMS)
+    assert load_settings(path, ["range_max_m=3", "surface_model:=False"]) == {
+        "range_max_m": 3.0,
+        "max_sigma_m": 0.5,
+        "range_position_m": (0.0, 0.0, -0.1),
+        "surface_model": False,
+    }
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("replay gone.csv --out a.csv", "gone.csv: no such file"),
+        ("replay log.csv --out log.csv", "would overwrite the input"),
+        ("replay log.csv --out a.csv --set rang_max_m=3", "did you mean range_max_m"),
+        ("replay log.csv --out a.csv --set max_tilt_rad=9", "from 0.05 to 1.4"),
+        ("replay log.csv --out a.csv --set primary=pressure", "can't honour primary"),
+        ("replay log.csv --out a.csv --set method", "--set method=VALUE"),
+        ("replay log.csv --out a.csv --params gone.yaml", "gone.yaml: No such file"),
+        ("replay log.csv --out a.csv --params log.csv", "nothing for this node"),
+        ("replay log.csv --out a.csv --unit range=yards", "use one of m, cm"),
+        ("replay log.csv --out log.csv/a.csv", "log.csv"),
+        ("evaluate log.csv --use sonar=x", "--use doesn't know sonar"),
+        ("evaluate gone.csv --report a.html", "gone.csv: no such file"),
+        ("evaluate --report log.csv other.csv", "end its name in .html"),
+    ],
+)
+def test_bad_input_gives_one_line_and_leaves_nothing(run, tmp_path, words, message):
+    before = (tmp_path / "log.csv").read_bytes()
+    code, out, errors = run(*words.split())
+    assert (code, out, errors.count("\n")) == (1, "", 1)
+    assert message in errors
+    assert [each.read_bytes() for each in tmp_path.iterdir()] == [before]
+
+
+def test_evaluate_prints_names_as_they_are(run, tmp_path):
+    (tmp_path / "log.csv").rename("[red]:bell:\x1b[2J.csv")
+    code, out, _ = run("evaluate", "[red]:bell:\x1b[2J.csv")
+    assert code == 0 and "[red]:bell:\\x1b[2J.csv" in out
+    assert all(name in out for name in ("range alone", "plain EKF", "paper's method", "coverage"))
+
+
+def test_one_bad_log_does_not_stop_the_rest(run, tmp_path):
+    (tmp_path / "bad.ulg").write_text("junk")
+    code, out, errors = run("evaluate", "bad.ulg", "log.csv", "--json", "--report", "a.html")
+    (bad, good), totals = json.loads(out).values()
+    assert code == 1 and "not a ULog" in bad["error"] and "bad.ulg" in errors
+    assert good["scores"]["range"]["mean_m"] < 0.5
+    assert (totals["evaluated"], totals["failed"]) == (1, 1)
+    html = (tmp_path / "a.html").read_text(encoding="utf-8")
+    assert "not a ULog" in html and "Error against the truth" in html
+
+
+def test_help_loads_no_heavy_library():
+    done = python(
+        "import sys; from ssl_height_fusion.cli.main import build_app; build_app();"
+        "print(*{'numpy', 'pandas', 'sklearn', 'rclpy', 'yaml'} & set(sys.modules))"
+    )
+    assert (done.returncode, done.stdout) == (0, "\n")
+
+
+def test_a_missing_library_is_named():
+    done = python(
+        "import sys; sys.modules['pandas'] = None; sys.argv[1:] = ['replay', 'a', '--out', 'b'];"
+        "from ssl_height_fusion.cli.main import main; main()"
+    )
+    assert (done.returncode, done.stderr) == (
+        1,
+        "error: this command needs pandas: pip install pandas\n",
+    )

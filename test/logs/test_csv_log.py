@@ -1,0 +1,125 @@
+import math
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ssl_height_fusion.core.errors import HeightFusionError
+from ssl_height_fusion.logs.options import ReadOptions
+from ssl_height_fusion.logs.read import read_flight
+from ssl_height_fusion.logs.write import save_flight
+
+HEADER = "time_s,range_m,pressure_pa\n"
+BODY = "0.0,1.25,101325.5\n0.5,,101320\n1.0,inf,101300.25\n"
+CLEAN = HEADER + BODY
+EXPECTED = pd.DataFrame(
+    {
+        "time_s": [0.0, 0.5, 1.0],
+        "range_m": [1.25, math.nan, math.inf],
+        "pressure_pa": [101325.5, 101320.0, 101300.25],
+    }
+)
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+SAVED_AS = {
+    "clean": CLEAN,
+    "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "decimal commas": EUROPEAN,
+    "decimal commas and groups": EUROPEAN.replace(";101", ";101."),
+    "spaces as groups": EUROPEAN.replace(";101", ";101\u202f"),
+    "quoted decimal commas": '"' + EUROPEAN.replace(";", '","').replace("\n", '"\n"')[:-1],
+    "thousands marks": CLEAN.replace(",", ";").replace(";101", ";101,"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "case and spaces": " Time (s) , RANGE_M,Pressure [Pa]\n" + BODY.replace(",", " , "),
+    "title": "Flight 3, time and range\n\nsep=,\n" + CLEAN,
+    "empty rows and comments": CLEAN.replace("\n", "\n\n,,\n# note, one, two, three, four\n"),
+    "unsorted": HEADER + "".join(reversed(BODY.splitlines(keepends=True))),
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "other columns": "".join(f"a b,{line}\n" for line in CLEAN.splitlines()),
+    "other units": "time_ms,range_cm,pressure_hpa\n0,125,1013.255\n500,NaN,1013.2\n1000,Inf,1013.0025",
+    "no last newline": CLEAN.strip(),
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, **options):
+        path = tmp_path / "log.csv"
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read_flight(path, ReadOptions(**options))
+
+    return read
+
+
+@pytest.mark.parametrize("way", SAVED_AS)
+def test_a_file_as_people_save_it_reads_as_the_clean_one(read, way):
+    flight = read(SAVED_AS[way])
+    pd.testing.assert_frame_equal(flight.rows, EXPECTED, rtol=1e-12)
+    assert not flight.warnings
+
+
+def test_options_map_names_and_units(read):
+    text = "Stamp,Sonar,Baro\n0,1250,101.3255\n500000,,101.32\n1000000,inf,101.30025\n"
+    use = {"time": "stamp", "range": "Sonar", "pressure": "Baro"}
+    flight = read(text, use=use, units={"time": "us", "range": "mm", "pressure": "kPa"})
+    pd.testing.assert_frame_equal(flight.rows, EXPECTED, rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            "time_s,sonar,pressure_pa\n" + BODY,
+            "no column range_m among time_s, sonar.*--use range=",
+        ),
+        (CLEAN + "2.0,far,101300\n", "line 5: range_m 'far' is not a number"),
+        ("title\n" + CLEAN + "2,0,1,5,101300\n", "line 6 has more cells"),
+        (HEADER + "0,1,5,101300\n", "line 2 has more cells"),
+        ("time_s;range_m;pressure_pa\n1;1,250;101325\n", "line 2: range_m 1,250 could have"),
+        (EUROPEAN + "2,0;1.5;101300\n", "line 5: range_m '1.5' is not a number like 1,5"),
+        ("time_s,range_m,range_cm,pressure_pa\n0,1,100,101325\n", "both range_m and range_cm"),
+        (CLEAN.encode("utf-16"), "save it as UTF-8"),
+        (BODY, "no header"),
+        (HEADER, "no range or pressure samples"),
+        ("", "empty"),
+        (HEADER + "".join(f"{n % 100 / 10},1,101325\n" for n in range(200)), "again on line 102"),
+    ],
+)
+def test_a_file_that_could_be_misread_is_refused_with_the_cause(read, text, message):
+    with pytest.raises(HeightFusionError, match=message):
+        read(text)
+
+
+@pytest.mark.parametrize("tail", ["1.5,1.2", "1.5,1.2" + "\0" * 4000])
+def test_a_cut_off_last_line_is_left_out_with_a_warning(read, tail):
+    flight = read(CLEAN + tail)
+    assert len(flight.rows) == 3
+    assert "cut off" in flight.warnings[0]
+
+
+def test_rows_without_a_time_are_counted(read):
+    (warning,) = read(CLEAN + ",1.0,101300\n").warnings
+    assert "1 rows have no time" in warning and "line 5" in warning
+
+
+def test_swapped_halves_are_sorted_and_not_taken_for_two_flights(read):
+    text = HEADER + "".join(f"{(n + 100) % 200 / 10},1,101325\n" for n in range(200))
+    assert read(text).rows["time_s"].tolist() == [n / 10 for n in range(200)]
+
+
+def test_a_written_flight_reads_back_exactly(read, tmp_path):
+    flight = read(HEADER + "1700000000.123456,0.30000000000000004,\n1700000001.5,-inf,101325.125\n")
+    save_flight(flight, tmp_path / "copy.csv")
+    pd.testing.assert_frame_equal(
+        read_flight(tmp_path / "copy.csv").rows, flight.rows, rtol=1e-15, atol=0
+    )
+
+
+@given(body=st.text('0123456789.,;-e"# \n\tnaif', max_size=40), separator=st.sampled_from(",;"))
+def test_any_body_is_read_or_refused_in_one_line(tmp_path_factory, body, separator):
+    path = tmp_path_factory.getbasetemp() / "any.csv"
+    path.write_text(HEADER.replace(",", separator) + body)
+    try:
+        assert read_flight(path).rows["time_s"].is_monotonic_increasing
+    except HeightFusionError as error:
+        assert "\n" not in str(error)
