@@ -20,19 +20,23 @@ def series(rows: pd.DataFrame, column: str, name: str = "height_m") -> pd.DataFr
 def range_heights(flight: Flight, parameters: Parameters) -> pd.Series:
     """Every range as the height of base_link, usable or not, by row."""
     rows = flight.rows.reindex(columns=["range_m", "tilt_rad", "up_x", "up_y"])
-    tilt_rad, up_x, up_y = (rows[name].ffill().fillna(0.0) for name in rows.columns[1:])
+    finite = rows.where(np.isfinite(rows))
+    tilt_rad, up_x, up_y = (finite[name].ffill().fillna(0.0) for name in rows.columns[1:])
     x_m, y_m, z_m = parameters.range_position_m
     return (rows["range_m"] - z_m) * np.cos(tilt_rad) - x_m * up_x - y_m * up_y
 
 
 def range_alone(flight: Flight, parameters: Parameters) -> pd.DataFrame:
-    """The readings within the sensor's limits, corrected for tilt and mounting."""
-    rows = flight.rows.reindex(columns=["time_s", "range_m", "range_min_m", "range_max_m"])
+    """The readings within the range and tilt limits, corrected for tilt and mounting."""
+    rows = flight.rows.reindex(
+        columns=["time_s", "range_m", "range_min_m", "range_max_m", "tilt_rad"]
+    )
     range_m = rows["range_m"]
     low_m = parameters.range_min_m or rows["range_min_m"].fillna(0.0)
     high_m = parameters.range_max_m or rows["range_max_m"].fillna(np.inf)
     within = ((range_m >= low_m) & (range_m < high_m)) | (low_m >= high_m)
-    usable = within & range_m.between(0.0, MAX_RANGE_M, inclusive="neither")
+    tilted = rows["tilt_rad"].abs().where(np.isfinite).ffill() > parameters.max_tilt_rad
+    usable = within & ~tilted & range_m.between(0.0, MAX_RANGE_M, inclusive="neither")
     return series(rows.assign(height_m=range_heights(flight, parameters))[usable], "height_m")
 
 

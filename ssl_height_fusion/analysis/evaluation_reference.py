@@ -15,6 +15,8 @@ _FIRST_GAP_S = 8.0
 _DESPIKING_SAMPLES = 9
 _DESPIKING_SPAN_S = 1.0
 _FALSE_ECHO_M = 1.0
+_FASTEST_MPS = 5.0
+_ERRATIC_SAMPLES, _ERRATIC_SHARE = 31, 0.25
 _LEAST_CLIMB_M = 0.5
 _GROUND_BAND_M = 0.1
 _LEAST_MOMENTS = 5
@@ -45,8 +47,11 @@ def find_reference(flight: Flight, parameters: Parameters) -> Reference:
     moments_s = np.unique(
         flight.rows.dropna(subset=["range_m", "pressure_pa"], how="all")["time_s"].to_numpy()
     )
-    if truth.empty or clean.empty:
-        return _hidden_range(flight, clean, moments_s)
+    if truth.empty or ranges.empty:
+        erratic = 1.0 - len(clean) / len(ranges) if len(ranges) else 0.0
+        note = f"{100 * erratic:.0f} % of the range is too erratic to judge by: see it in --report"
+        return replace(_hidden_range(flight, clean, moments_s), warnings=(note,) * (erratic > 0.02))
+    clean = clean if len(clean) >= _LEAST_MOMENTS else ranges
     pairs = pd.DataFrame({"range": ranges["height_m"], "clean": clean["height_m"]})
     pairs["truth"] = _sampled(truth, ranges["time_s"].to_numpy())
     pairs = pairs.dropna()
@@ -81,11 +86,17 @@ def _hidden_range(flight: Flight, clean: pd.DataFrame, moments_s: Floats) -> Ref
 
 
 def _despiked(ranges: pd.DataFrame) -> pd.DataFrame:
-    """A centred median, short enough not to flatten the flight of a slow sensor."""
+    """A centred median, short enough not to flatten the flight of a slow sensor.
+
+    Stretches with so many false echoes that a median may follow them are left out.
+    """
     interval_s = ranges["time_s"].diff().median()
     slow = interval_s * _DESPIKING_SAMPLES > _DESPIKING_SPAN_S * 2
     window = ranges["height_m"].rolling(3 if slow else _DESPIKING_SAMPLES, 1, center=True)
-    return ranges.assign(height_m=window.median())
+    medians_m = window.median()
+    jumps = ranges["height_m"].diff().abs() > _FALSE_ECHO_M + _FASTEST_MPS * interval_s
+    erratic = jumps.rolling(_ERRATIC_SAMPLES, 1, center=True).mean() > _ERRATIC_SHARE
+    return ranges.assign(height_m=medians_m)[~erratic]
 
 
 def _sampled(track: pd.DataFrame, times_s: Floats) -> Floats:

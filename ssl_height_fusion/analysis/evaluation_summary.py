@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from os.path import commonpath
+from pathlib import Path
 from statistics import fmean, geometric_mean
 from typing import Any, NamedTuple
 
@@ -92,9 +94,12 @@ def score_table(summary: Summary) -> Table:
 
 def logs_table(summaries: Sequence[Summary]) -> Table:
     rows = []
+    folder = commonpath([Path(each["log"]).absolute().parent for each in summaries])
     for each in summaries:
         ours = each.get("scores", {}).get(each.get("method"), {})
-        name = each["log"] + " (simulated)" * each.get("simulated", False)
+        name = str(Path(each["log"]).absolute().relative_to(folder)) + " (simulated)" * each.get(
+            "simulated", False
+        )
         grade = each["verdict"]["grade"] if "verdict" in each else "failed"
         figures = (_cell(key, ours.get(key)) for key in ("mean_m", "coverage"))
         rows.append([name, each.get("reference", "-"), *figures, grade])

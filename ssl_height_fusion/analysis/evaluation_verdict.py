@@ -30,7 +30,7 @@ def judge(evaluation: Evaluation) -> Verdict:
     details = [*_sensors(evaluation), *_learned(evaluation.learning._asdict())]
     if ours is None:
         headline = (
-            "Nothing to judge by: no truth, and too little usable range in flight to hide some."
+            "Nothing to judge by: no usable truth, and too little usable range in flight to hide."
         )
         return Verdict("unknown", headline, details)
     rivals = {
@@ -65,8 +65,9 @@ def _overconfident(ours: Score) -> bool:
 def _basis(evaluation: Evaluation) -> str:
     if not evaluation.reference.is_truth:
         return (
-            f"With no truth, the range was hidden for {GAP_S:g} s in every {GAP_PERIOD_S:g} and used "
-            "as the reference there. Its own faults, and ground that changes in a gap, count as error."
+            f"With no truth, the range was hidden for {GAP_S:g} s in every {GAP_PERIOD_S:g} "
+            "and used as the reference there. Its own faults, and ground that changes in a gap, "
+            "count as error."
         )
     offset_m = evaluation.reference.mounting_offset_m
     return (

@@ -11,7 +11,7 @@ import pandas as pd
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.core.estimator import HeightEstimator
 from ssl_height_fusion.core.parameters import Parameters
-from ssl_height_fusion.core.records import Estimate, Mode, Status
+from ssl_height_fusion.core.records import Estimate, Mode, Status, Verdict
 from ssl_height_fusion.logs.flight import Flight
 
 Settings = Parameters | Mapping[str, object] | None
@@ -62,6 +62,8 @@ def replay(
     )
     parts: list[pd.DataFrame] = []
     last: Estimate | None = None
+    of_range: tuple[Verdict | None, float]
+    of_pressure: tuple[Verdict | None, float]
     time_s, due_s = math.nan, -math.inf
     for inputs in _inputs(flight.rows):
         cells: list[object] = []

@@ -21,6 +21,7 @@ class AutopilotLog:
 
     name: str
     options: ReadOptions
+    whole: bool
     warnings: list[str] = field(default_factory=list)
     _streams: list[pd.DataFrame] = field(default_factory=list)
     _sources: dict[str, str] = field(default_factory=dict)
@@ -32,7 +33,8 @@ class AutopilotLog:
             source = self.options.pick(quantity, usable)
         elif needs and not usable:
             raise HeightFusionError(
-                f"no {needs} in this log: log it, or go without by --use {quantity}=none"
+                f"no {needs} in this {'' if self.whole else 'cut-off '}log: "
+                f"log it, or go without by --use {quantity}=none"
             )
         else:
             source = next(iter(usable), None)
@@ -45,12 +47,13 @@ class AutopilotLog:
             self._streams.append(instances[source])
             self._sources[quantity] = source
 
-    def flight(self, whole: bool, simulated: bool = False) -> Flight:
+    def flight(self, simulated: bool = False) -> Flight:
         rows = merge(self._streams, self.options)
-        if not whole:
+        if not self.whole:
             seconds = rows["time_s"].max() - rows["time_s"].min()
             self.warnings.append(
-                f"the log is cut off or damaged: {len(rows)} rows over {seconds:.1f} s could be read"
+                f"the log is cut off or damaged: "
+                f"{len(rows)} rows over {seconds:.1f} s could be read"
             )
         return Flight(self.name, rows, simulated, tuple(self.warnings), sources=self._sources)
 

@@ -1,7 +1,8 @@
 """ArduPilot .BIN files."""
 
-import io
-from contextlib import redirect_stderr, redirect_stdout
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from ssl_height_fusion.logs.streams import stream
 
 _MAGIC = b"\xa3\x95"
 _HEADER_BYTES = 3
+_STDERR = 2
 _TOO_LOW, _TOO_HIGH, _GOOD = 2, 3, 4  # RFND.Stat; below these there is no reading
 
 
@@ -62,22 +64,32 @@ def read(path: Path, options: ReadOptions) -> Flight:
         if file.read(len(_MAGIC)) != _MAGIC:
             raise HeightFusionError("not an ArduPilot log: give the .BIN from the autopilot")
     try:
-        with (
-            redirect_stdout(io.StringIO()),
-            redirect_stderr(io.StringIO()),
-        ):  # it prints about damage
+        with _silenced():
             index = _Index(str(path))
     except Exception:  # pymavlink has no one error for a bad file
         raise HeightFusionError("the log is damaged at its start: use another copy") from None
     with index:
-        log = AutopilotLog(path.name, options)
+        log = AutopilotLog(path.name, options, index.is_whole())
         log.take("range", busiest_first(_ranges(index)), needs="downward range finder (RFND)")
         barometers = index.instances("BARO", "I") | index.instances("BAR2")
         log.take("pressure", _column(barometers, "Press", "pressure_pa"), needs="barometer (BARO)")
         log.take("imu", _imus(index))
         filters = index.instances("XKF5", "C") | index.instances("NKF5", "C")
         log.take("peer_height", _column(filters, "HAGL", "peer_height_m"))
-        return log.flight(index.is_whole())
+        return log.flight()
+
+
+@contextmanager
+def _silenced() -> Iterator[None]:
+    """pymavlink prints a line for every damaged byte, from Python and from C."""
+    saved = os.dup(_STDERR)
+    with Path(os.devnull).open("w") as null, redirect_stdout(null), redirect_stderr(null):
+        os.dup2(null.fileno(), _STDERR)
+        try:
+            yield
+        finally:
+            os.dup2(saved, _STDERR)
+            os.close(saved)
 
 
 def _column(instances: dict[str, pd.DataFrame], field: str, column: str) -> dict[str, pd.DataFrame]:

@@ -12,7 +12,7 @@ class Flight:
 
     `rows` has `time_s`, `range_m` and `pressure_pa`, and may have `truth_m`, `accel_z_mps2`,
     `tilt_rad`, `up_x`, `up_y`, `peer_height_m`, `range_min_m` and `range_max_m`. A cell is NaN
-    where its sensor has no new sample. Within a row the IMU is fed first, then pressure, then range.
+    where its sensor has no new sample. A row is fed in the order IMU, pressure, range.
     """
 
     name: str

@@ -22,6 +22,7 @@ _READERS = {
     ".bin": "dataflash",
     ".mat": "mat",
 }
+_ENOUGH_ROWS, _LONGEST_INTERVAL_S = 20, 5.0
 
 
 def read_flight(path: Path | str, options: ReadOptions | None = None) -> Flight:
@@ -35,6 +36,15 @@ def read_flight(path: Path | str, options: ReadOptions | None = None) -> Flight:
     silent = [name for name in ("range_m", "pressure_pa") if not flight.rows[name].count()]
     if len(silent) == 2:
         raise HeightFusionError(f"{path}: no range or pressure samples: use a log that has them")
+    times_s = flight.rows["time_s"].drop_duplicates()
+    if (
+        len(times_s) > _ENOUGH_ROWS
+        and (interval_s := times_s.diff().median()) > _LONGEST_INTERVAL_S
+    ):
+        raise HeightFusionError(
+            f"{path}: samples are {interval_s:g} s apart, which can't be a flight: "
+            "give a CSV's time unit, as in --unit time=ms"
+        )
     warnings = (f"the log has no {name} samples" for name in silent)
     return replace(flight, warnings=(*flight.warnings, *warnings))
 

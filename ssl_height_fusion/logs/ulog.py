@@ -42,7 +42,7 @@ def read(path: Path, options: ReadOptions) -> Flight:
         table = pd.DataFrame(each.data).astype(float).query("timestamp > 0")
         table = table.assign(time_s=table["timestamp"] / 1e6).sort_values("time_s", kind="stable")
         topics[each.name][f"{each.name}.{each.multi_id}"] = table
-    log = AutopilotLog(path.name, options)
+    log = AutopilotLog(path.name, options, _ends_with_a_message(data) and not ulog.file_corruption)
     log.take("range", busiest_first(_ranges(topics)), needs="downward distance_sensor")
     log.take("pressure", _pressures(topics), needs="vehicle_air_data or sensor_baro")
     log.take("imu", _imus(topics))
@@ -51,8 +51,7 @@ def read(path: Path, options: ReadOptions) -> Flight:
     if ulog.dropouts:
         lost_s = sum(each.duration for each in ulog.dropouts) / 1000
         log.warnings.append(f"PX4's logger lost {lost_s:.1f} s in {len(ulog.dropouts)} dropouts")
-    whole = _ends_with_a_message(data) and not ulog.file_corruption
-    return log.flight(whole, simulated=bool(topics[_SIMULATOR_TRUTH]))
+    return log.flight(simulated=bool(topics[_SIMULATOR_TRUTH]))
 
 
 def _ranges(topics: Topics) -> dict[str, pd.DataFrame]:

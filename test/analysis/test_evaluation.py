@@ -90,6 +90,15 @@ def test_without_truth_the_methods_bridge_range_that_they_cannot_see(flight):
     assert (evaluation.estimates["range_verdict"] != "").all()
 
 
+def test_dense_false_echoes_and_a_tipped_over_vehicle_are_no_reference(flight):
+    false = (abs(TIMES_S - 10) < 4) & (np.random.default_rng(0).random(len(TIMES_S)) < 0.6)
+    ranges_m = flight.rows["range_m"].mask(false | (TIMES_S > 35), 21.0)
+    faulty = changed(flight, truth_m=np.nan, range_m=ranges_m, tilt_rad=1.2 * (TIMES_S > 35))
+    reference = find_reference(faulty, Parameters())
+    assert len(reference.times_s) >= 100 and "erratic" in reference.warnings[0]
+    np.testing.assert_allclose(reference.heights_m, wave(reference.times_s) + 0.15, atol=0.06)
+
+
 def test_truth_that_points_down_is_not_used(flight):
     reference = find_reference(changed(flight, truth_m=-wave(TIMES_S)), Parameters())
     assert not reference.is_truth and "doesn't follow" in reference.warnings[0]

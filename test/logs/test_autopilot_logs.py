@@ -64,14 +64,15 @@ def test_a_raw_log_gives_the_heights_of_its_csv_twin(flights, name):
 
 
 @pytest.mark.parametrize("name", ["px4_aerialist_mission1.ulg", "quiver_088.BIN"])
-def test_a_cut_off_log_gives_its_start_and_says_how_much(flights, tmp_path, name):
+def test_a_cut_off_log_gives_its_start_and_says_how_much(flights, tmp_path, capfd, name):
     data = (flights / "raw" / name).read_bytes()
-    (tmp_path / name).write_bytes(data[: len(data) // 2])
+    (tmp_path / name).write_bytes(data[: len(data) // 2] + bytes(4096))
     whole, half = read_flight(flights / "raw" / name), read_flight(tmp_path / name)
     ranges_m = half.rows["range_m"].dropna().tolist()
     assert 0.3 < len(ranges_m) / whole.rows["range_m"].count() < 0.6
     assert ranges_m == whole.rows["range_m"].dropna().tolist()[: len(ranges_m)]
     assert f"cut off or damaged: {len(half.rows)} rows over" in half.warnings[-1]
+    assert capfd.readouterr() == ("", "")
 
 
 def test_ardupilots_downward_instance_is_read_with_its_status(tmp_path):

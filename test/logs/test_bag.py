@@ -133,7 +133,8 @@ def test_a_ros_1_bag_is_read_whole_or_cut_off(tmp_path, noetic, compression):
     assert not read_flight(bag).warnings
     bag.write_bytes(bag.read_bytes()[: bag.stat().st_size * 2 // 3])
     flight = read_flight(bag)
-    assert 100 < (count := flight.rows["range_m"].count()) < COUNT
+    count = flight.rows["range_m"].count()
+    assert 100 < count < COUNT
     assert_sensors(flight, count)
     assert "cut off" in flight.warnings[0]
 
@@ -146,7 +147,8 @@ def test_a_power_loss_gives_what_can_be_read_and_says_how_much(tmp_path, plugin,
     file = next(bag.iterdir())
     file.write_bytes(file.read_bytes()[: file.stat().st_size * 2 // 3 // 4096 * 4096] + filler)
     flight = read_flight(bag)
-    assert 100 < (count := flight.rows["range_m"].count()) < COUNT
+    count = flight.rows["range_m"].count()
+    assert 100 < count < COUNT
     assert_sensors(flight, count)
     assert f"{len(flight.rows)} rows over" in flight.warnings[-1]
 
@@ -188,7 +190,7 @@ def test_images_are_not_loaded(tmp_path, plugin):
 
 def test_several_ranges_are_named_with_the_option_that_picks_one(tmp_path):
     bag = record(tmp_path / "a", [*sensors(), *topic("/front", RANGE, {"range": 3.0})])
-    with pytest.raises(HeightFusionError, match="/front, /sonar.*--use range=/front"):
+    with pytest.raises(HeightFusionError, match=r"/front, /sonar.*--use range=/front"):
         read_flight(bag)
     with pytest.raises(HeightFusionError, match="no range samples in /down: use one of /front"):
         read_flight(bag, ReadOptions({"range": "/down"}))
@@ -197,7 +199,7 @@ def test_several_ranges_are_named_with_the_option_that_picks_one(tmp_path):
 
 def test_a_bag_without_a_sensor_names_its_topics(tmp_path):
     bag = record(tmp_path / "a", sensors()[:COUNT])
-    with pytest.raises(HeightFusionError, match="no sensor_msgs/msg/FluidPressure.* among /sonar"):
+    with pytest.raises(HeightFusionError, match=r"no sensor_msgs/msg/FluidPressure.* among /sonar"):
         read_flight(bag)
     assert read_flight(bag, ReadOptions({"pressure": "none"})).rows["range_m"].count() == COUNT
 

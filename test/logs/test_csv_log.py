@@ -36,7 +36,8 @@ SAVED_AS = {
     "unsorted": HEADER + "".join(reversed(BODY.splitlines(keepends=True))),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "other columns": "".join(f"a b,{line}\n" for line in CLEAN.splitlines()),
-    "other units": "time_ms,range_cm,pressure_hpa\n0,125,1013.255\n500,NaN,1013.2\n1000,Inf,1013.0025",
+    "other units": "time_ms,range_cm,pressure_hpa\n"
+    "0,125,1013.255\n500,NaN,1013.2\n1000,Inf,1013.0025",
     "no last newline": CLEAN.strip(),
 }
 
@@ -82,6 +83,7 @@ def test_options_map_names_and_units(read):
         (BODY, "no header"),
         (HEADER, "no range or pressure samples"),
         ("", "empty"),
+        (HEADER + "".join(f"{20 * n},1,101325\n" for n in range(50)), "20 s apart.*--unit time=ms"),
         (HEADER + "".join(f"{n % 100 / 10},1,101325\n" for n in range(200)), "again on line 102"),
     ],
 )
