@@ -85,6 +85,8 @@ class Timeline:
             self._lead_ns = self._first_ns - arrival_ns
         if stream is None:
             stream = self._streams[name] = _Stream(min(self._offsets_ns, default=0))
+            if stamp_ns == self._latest_ns == 0:  # a log may really start at zero
+                return 0
         stuck = stamp_ns == stream.stamp_ns and arrival_ns - stream.arrival_ns > _SLACK_NS
         if stamp_ns <= 0 or stuck:
             self.events[Event.UNSTAMPED] += 1
@@ -98,7 +100,7 @@ class Timeline:
 
     def output_stamp_ns(self, time_ns: int, clock_ns: Callable[[], int]) -> int:
         """A stamp for an output, on the inputs' clock if they have one, and after the last."""
-        stamp_ns = time_ns - self._offsets_ns[0] if self._offsets_ns else clock_ns()
+        stamp_ns = time_ns - self._offsets_ns[0] if self._offsets_ns else time_ns and clock_ns()
         self._output_ns = max(stamp_ns, self._output_ns + 1)
         return self._output_ns
 

@@ -2,6 +2,8 @@
 
 import gc
 import sys
+from types import ModuleType
+from typing import cast
 
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.ros.runtime import Stop, executor_for, ros
@@ -9,6 +11,8 @@ from ssl_height_fusion.ros.runtime import Stop, executor_for, ros
 
 def main() -> None:
     stop = Stop()  # before the slow imports, so that an early signal ends us cleanly too
+    # scikit-learn loads these if it finds them: 30 MiB that we have no use for.
+    sys.modules.update(dict.fromkeys(("pandas", "rich"), cast(ModuleType, None)))
     with ros(sys.argv[1:]):
         from ssl_height_fusion.ros.node import HeightFusionNode
 

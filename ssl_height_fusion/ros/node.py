@@ -7,7 +7,6 @@ from typing import Any
 
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
-from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.qos_overriding_options import QoSOverridingOptions
 from sensor_msgs.msg import FluidPressure, Imu, LaserScan, Range
 from std_srvs.srv import Trigger
@@ -18,16 +17,11 @@ from ssl_height_fusion.ros import readings
 from ssl_height_fusion.ros.outputs import Outputs
 from ssl_height_fusion.ros.reporter import Reporter
 from ssl_height_fusion.ros.ros_parameters import declare_settings, given_settings
+from ssl_height_fusion.ros.runtime import input_qos
 from ssl_height_fusion.ros.session import COMMANDS, Session
 from ssl_height_fusion.ros.settings import NODE_NAME
 
-_INPUT_DEPTH = 200  # rides out a stall of 0.2 s at 1000 Hz
 _SAVE_EVERY_S = 10.0
-
-
-def input_qos() -> QoSProfile:
-    """Best effort, which matches every publisher."""
-    return QoSProfile(depth=_INPUT_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
 class HeightFusionNode(Node):  # type: ignore[misc]

@@ -21,7 +21,7 @@ from ssl_height_fusion.logs.bag_messages import Messages
 from ssl_height_fusion.logs.flight import Flight
 from ssl_height_fusion.ros.runtime import Stop
 
-DISCOVERY_S = 2.0
+_DISCOVERY_S = 3.5  # DDS participants announce themselves every 3 s
 _SUBSCRIBER_WAIT_S = 10.0
 _CLOCK_PERIOD_S = 0.01
 _DEPTH = 200
@@ -55,7 +55,8 @@ class Player(Node):  # type: ignore[misc]
         )
         self._topics = [each for each in Messages(store).of_flight(rows) if len(each.rows)]
         names = [each.name.lstrip("/") for each in self._topics]
-        self._refuse_taken([*names, "/clock"])
+        self._names = [self.resolve_topic_name(name) for name in (*names, "/clock")]
+        self._wait(_DISCOVERY_S, lambda: self._refuse_others(ours=0))
         self._clock_output = self.create_publisher(Clock, "/clock", _DEPTH)
         self._outputs = {
             name: self.create_publisher(_TYPES[topic.kind], name, _DEPTH)
@@ -73,7 +74,7 @@ class Player(Node):  # type: ignore[misc]
 
     def play(self, rate: float) -> None:
         """Publish every sample, `rate` times as fast as it was flown."""
-        clock_s, due_s = None, time.monotonic()
+        clock_s, due_s, looked_s = None, time.monotonic(), 0.0
         for time_s, publisher, message in self._messages():
             clock_s = time_s if clock_s is None or time_s < clock_s - 1.0 else clock_s
             # After a stall, carry on from here: catching up would overrun the subscribers.
@@ -85,6 +86,9 @@ class Player(Node):  # type: ignore[misc]
                 self._clock_output.publish(Clock(clock=self._stamp(clock_s)))
             if self._stop:
                 return
+            if due_s > looked_s + 0.5:
+                looked_s = due_s
+                self._refuse_others(ours=1)
             publisher.publish(message)
         self._wait(0.2)  # for the last messages to leave
 
@@ -102,17 +106,15 @@ class Player(Node):  # type: ignore[misc]
         carry, nanosec = divmod(round(fraction_s * SECOND_NS), SECOND_NS)
         return Time(sec=int(whole_s) + carry, nanosec=nanosec)
 
-    def _refuse_taken(self, names: list[str]) -> None:
-        topics = [self.resolve_topic_name(name) for name in names]
-        if self._wait(DISCOVERY_S, lambda: any(map(self.count_publishers, topics))):
-            taken = ", ".join(filter(self.count_publishers, topics))
+    def _refuse_others(self, ours: int) -> None:
+        if taken := ", ".join(name for name in self._names if self.count_publishers(name) > ours):
             raise HeightFusionError(
                 f"{taken} already has a publisher, which may be a real vehicle: "
                 "stop it, or play in another ROS_DOMAIN_ID"
             )
 
-    def _wait(self, limit_s: float, done: Callable[[], bool] = lambda: False) -> bool:
+    def _wait(self, limit_s: float, done: Callable[[], bool | None] = lambda: False) -> bool:
         end_s = time.monotonic() + limit_s
         while not done() and not self._stop and time.monotonic() < end_s:
             time.sleep(0.02)
-        return done()
+        return bool(done())

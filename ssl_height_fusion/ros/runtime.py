@@ -7,6 +7,8 @@ from typing import Any
 
 from ssl_height_fusion.core.errors import HeightFusionError
 
+_INPUT_DEPTH = 200  # rides out a stall of 0.2 s at 1000 Hz
+
 
 class Stop:
     """True once SIGINT or SIGTERM has come."""
@@ -49,6 +51,13 @@ def ros(arguments: Sequence[str] = ()) -> Iterator[None]:
         ) from None
     finally:
         rclpy.try_shutdown()
+
+
+def input_qos() -> Any:
+    """Best effort, which matches every publisher."""
+    from rclpy.qos import QoSProfile, ReliabilityPolicy
+
+    return QoSProfile(depth=_INPUT_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
 def executor_for(node: Any) -> Any:

@@ -10,8 +10,7 @@ from sensor_msgs.msg import FluidPressure, Imu, LaserScan, Range
 
 from ssl_height_fusion.ros import readings
 from ssl_height_fusion.ros.doctor import Graph, Heard, Sample
-from ssl_height_fusion.ros.node import input_qos
-from ssl_height_fusion.ros.runtime import Stop, executor_for
+from ssl_height_fusion.ros.runtime import Stop, executor_for, input_qos
 
 _KINDS: dict[str, tuple[str, type, Any]] = {
     "sensor_msgs/msg/Range": ("range", Range, readings.from_range),
@@ -19,6 +18,7 @@ _KINDS: dict[str, tuple[str, type, Any]] = {
     "sensor_msgs/msg/FluidPressure": ("pressure", FluidPressure, lambda m: (m.fluid_pressure,)),
     "sensor_msgs/msg/Imu": ("imu", Imu, readings.from_imu),
 }
+_SHORTEST_LISTEN_S = 2.0  # for a topic that was discovered late
 _WIDEST_BEAM_RAD = 0.6  # a wider scan is a scanner's, not a range finder's
 
 
@@ -34,6 +34,7 @@ def survey(seconds: float, stop: Stop) -> Graph:
             scanners.add(heard.topic)
 
     end_s = time.monotonic() + seconds
+    last_end_s = end_s + _SHORTEST_LISTEN_S
     while not stop and time.monotonic() < end_s:
         for topic, types in node.get_topic_names_and_types():
             publishers = node.get_publishers_info_by_topic(topic) if topic not in topics else []
@@ -44,6 +45,7 @@ def survey(seconds: float, stop: Stop) -> Graph:
                 heard = topics[topic] = Heard(topic, kind, reliable)
                 callback = partial(on_message, heard, convert)
                 node.create_subscription(message_type, topic, callback, input_qos())
+                end_s = min(max(end_s, time.monotonic() + _SHORTEST_LISTEN_S), last_end_s)
         look_again_s = time.monotonic() + 0.25
         while time.monotonic() < look_again_s:
             executor.spin_once(timeout_sec=0.05)
