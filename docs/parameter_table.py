@@ -1,0 +1,33 @@
+"""Rewrites the parameter table in reference.md from the declarations: `make reference`."""
+
+import json
+import re
+from pathlib import Path
+
+from ssl_height_fusion.core.declaration import Declaration
+from ssl_height_fusion.ros.settings import NodeSettings
+
+REFERENCE = Path(__file__).with_name("reference.md")
+HEADING = "| Parameter | Default | Values | In flight | Meaning |\n|---|---|---|---|---|\n"
+
+
+def row(name: str, declaration: Declaration) -> str:
+    default = declaration.default
+    values = ", ".join(f"`{choice}`" for choice in declaration.choices)
+    if isinstance(default, float | tuple):
+        values = "{:g} to {:g} {}".format(*declaration.bounds, declaration.unit).strip()
+    shown = f"{len(default)} numbers" if isinstance(default, tuple) and len(default) > 4 else ""
+    only = f" Only for `{declaration.method}`." if declaration.method else ""
+    live = "yes" if declaration.live else ""
+    cells = (f"`{name}`", shown or f"`{json.dumps(default)}`", values, live)
+    return f"| {' | '.join(cells)} | {declaration.description}{only} |\n"
+
+
+def current_reference() -> str:
+    table = HEADING + "".join(row(*each) for each in NodeSettings.declarations().items())
+    old_table = re.escape(HEADING) + r"(\|.*\n)*"
+    return re.sub(old_table, lambda _: table, REFERENCE.read_text(encoding="utf-8"))
+
+
+if __name__ == "__main__":
+    REFERENCE.write_text(current_reference(), encoding="utf-8")
