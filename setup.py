@@ -36,9 +36,9 @@ setup(
     ],
     install_requires=[
         "numpy>=1.21",
-        "scipy",
+        "pyyaml",
         "scikit-learn",
-        "threadpoolctl",
+        "scipy",
         # The offline commands need the rest; the node doesn't.
         "backports.zstd; python_version < '3.14'",
         "jinja2",
@@ -49,7 +49,6 @@ setup(
         "pooch",
         "pymavlink",
         "pyulog",
-        "pyyaml",
         "rich",
         "rosbags>=0.10",
         "typer>=0.12",
