@@ -50,9 +50,12 @@ class Health:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._counts: dict[str, Counter[str]] = {}
+        self._asked_s, self._span_s = session.now_s(), 1.0
 
     def reports(self, clock_missing: bool) -> list[Report]:
         session, status = self._session, self._session.status()
+        now_s = session.now_s()
+        self._asked_s, self._span_s = now_s, max(now_s - self._asked_s, 1.0)
         estimator, learning = session.estimator, session.estimator.learning()
         learned = "paused" if session.learning_paused else "on" if learning.refits else "starting"
         shown = {k: v for k, v in learning._asdict().items() if not k.endswith("noise_m")}
@@ -76,7 +79,7 @@ class Health:
         return self._counts[name] - before
 
     def _sensor(self, name: str, record: SensorRecord, **details: object) -> Report:
-        age_s = max(self._session.now_s() - record.received_s, 0.0)
+        age_s = max(self._asked_s - record.received_s, 0.0)
         silent = age_s > _SILENCE_S and not age_s < 2.0 * record.interval_s
         rate_hz = 0.0 if silent else 1.0 / record.interval_s
         rejections = {reason.value: count for reason, count in record.rejections.items()}
@@ -88,7 +91,7 @@ class Health:
             verdict = "not used" if name == "imu" else advice.ABSENT
         elif silent:
             verdict = advice.SILENT
-        elif recent[worst.value] > rate_hz / 2.0:  # of about a second's readings
+        elif recent[worst.value] > rate_hz * self._span_s / 2.0:
             verdict = _FAULTS[worst]
         elif unit != "Pa":
             verdict = advice.UNIT

@@ -14,7 +14,7 @@ from ssl_height_fusion.ros.outputs import create_output
 from ssl_height_fusion.ros.session import Session
 
 _LOG_AGAIN_AFTER_S = 30.0
-_STARTUP_S = 6.0  # discovery takes a while, so waiting is no news before then
+_STARTUP_S = 10.0  # discovery takes a while, so waiting is no news before then
 
 
 class Reporter:

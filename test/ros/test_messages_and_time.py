@@ -7,6 +7,7 @@ import pytest
 
 pytest.importorskip("rclpy")
 
+from rclpy.serialization import serialize_message
 from rig import START_S, tilted_imu, values
 from sensor_msgs.msg import FluidPressure, Range
 
@@ -40,6 +41,16 @@ def test_a_non_finite_field_never_reaches_the_output(start):
             setattr(getattr(imu, part), axis, bad)
             rig.send("imu", imu)
     rig.hover(1)
+    rig.assert_sound()
+
+
+def test_bytes_that_do_not_decode_are_dropped(start):
+    rig = start()
+    rig.hover(2)
+    whole = serialize_message(Range(range=1.5))
+    for data in (whole[:-4], whole[:8], whole[:12] + b"\xff" * 40):  # the first as Humble sends it
+        rig.inputs["range"].publish(data)
+        rig.hover(0.2)
     rig.assert_sound()
 
 

@@ -87,6 +87,21 @@ def test_diagnostics_show_rates_rejections_and_what_was_learned(start):
     assert rig.reports("imu")[-1].message == "not used"
 
 
+@pytest.mark.parametrize(
+    ("name", "fault", "words"),
+    [
+        ("range", {"range_m": math.inf}, "no echo: fly lower"),
+        ("pressure", {"pascals_per_unit": math.inf}, "readings are invalid"),
+    ],
+)
+def test_diagnostics_name_a_failed_sensor(start, name, fault, words):
+    rig = start(use_sim_time=True)
+    rig.hover(2)
+    rig.wait_for_advice(name, words, lambda: rig.hover(0.2, **fault))
+    assert rig.reports(name)[-1].level == b"\1"
+    assert rig.status["mode"] == {"range": "pressure only", "pressure": "range only"}[name]
+
+
 def test_one_warning_names_the_pressure_unit(start, capfd):
     rig = start(use_sim_time=True)
     rig.hover(2, pascals_per_unit=100.0)
