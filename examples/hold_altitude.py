@@ -16,9 +16,9 @@ from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import FluidPressure, Range
+from sensor_msgs.msg import FluidPressure, Imu, Range
 
-from ssl_height_fusion.ros.readings import stamp_ns
+from ssl_height_fusion.ros.readings import GRAVITY_MPS2, stamp_ns
 from ssl_height_fusion.ros.runtime import executor_for, ros
 from ssl_height_fusion.ros.sandbox import isolate, running, ssl_height
 
@@ -68,18 +68,21 @@ class Controller(Node):
 
 
 class Vehicle(Node):
-    """A mass in gusts, with a range sensor at 20 Hz and a barometer at 50 Hz."""
+    """A mass in gusts, with a range sensor at 20 Hz, and a barometer and a biased IMU at 50 Hz."""
 
     def __init__(self, seed: int) -> None:
         super().__init__("vehicle", namespace=NAMESPACE)
-        self.altitude_m = self.speed_mps = self._gust_mps2 = 0.0
+        self.altitude_m = self.speed_mps = self._gust_mps2 = self._sensed_speed_mps = 0.0
         self._random = random.Random(seed)
         self._ticks = self.create_publisher(Clock, "/clock", 10)
         self._range = self.create_publisher(Range, "range", 10)
         self._pressure = self.create_publisher(FluidPressure, "pressure", 10)
+        self._imu = self.create_publisher(Imu, "imu", 10)
 
     def heard(self) -> bool:
-        return all(each.get_subscription_count() for each in (self._range, self._pressure))
+        return all(
+            each.get_subscription_count() for each in (self._range, self._pressure, self._imu)
+        )
 
     def move(self, acceleration_mps2: float) -> None:
         self._gust_mps2 += self._random.gauss(0.0, 0.01) - self._gust_mps2 * STEP_S
@@ -93,6 +96,11 @@ class Vehicle(Node):
         stamp = Time(nanoseconds=step * STEP_NS).to_msg()
         self._ticks.publish(Clock(clock=stamp))
         if step % 2 == 0:
+            accel_mps2 = (self.speed_mps - self._sensed_speed_mps) / (2 * STEP_S)
+            self._sensed_speed_mps, imu = self.speed_mps, Imu()
+            imu.linear_acceleration.z = GRAVITY_MPS2 + accel_mps2 + self._random.gauss(0.1, 0.2)
+            imu.header.stamp = stamp
+            self._imu.publish(imu)
             pressure_pa = 101_325.0 - 12.0 * self.altitude_m + self._random.gauss(0.0, 3.0)
             pressure = FluidPressure(fluid_pressure=pressure_pa)
             pressure.header.stamp = stamp
