@@ -53,7 +53,7 @@ ifeq ($(FLAVOUR),offline)
 	@echo "No ROS is sourced, and there are no ROS wheels for this platform: offline commands only."
 endif
 	@# Two distributions can't share an environment.
-	$(PYTHON) -m venv $(VENV_OPTIONS) $(if $(filter-out $@%,$(wildcard $(VENV)/ready-*)),--clear) $(VENV)
+	$(PYTHON) -m venv $(VENV_OPTIONS) $(if $(filter-out $@ $@-dev,$(wildcard $(VENV)/ready-*)),--clear) $(VENV)
 	$(INSTALL) -e ".[test$(ROS_EXTRA)]" $(KEEP)
 	@touch $@
 
