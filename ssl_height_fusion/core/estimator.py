@@ -9,6 +9,7 @@ from ssl_height_fusion.core.method import Method
 from ssl_height_fusion.core.paper import PaperMethod
 from ssl_height_fusion.core.parameters import Parameters
 from ssl_height_fusion.core.records import (
+    FUSED,
     Estimate,
     Learning,
     Mapping,
@@ -22,9 +23,11 @@ MAX_LATENESS_S = 1.0
 MAX_RANGE_M = 1000.0
 MAX_ACCELERATION_MPS2 = 160.0
 _TILT_LIFE_S = 1.0
-_USUAL_BLIND_M = 0.2
+_USUAL_BLIND_M, _MAX_BLIND_M = 0.2, 20.0
 _ROUNDING = 1.000001  # a limit and a reading may differ in float width
 _LATE_RUN_FOR_RESTART = 10
+_MAX_TIME_S = 1e12
+_TOO_CLOSE, _LOST, _WITH_BOTH = Verdict.TOO_CLOSE, Mode.LOST, (Mode.LEARNING, Mode.FUSING)
 
 
 class HeightEstimator:
@@ -42,9 +45,9 @@ class HeightEstimator:
 
     def _start(self) -> None:
         self.range, self.pressure, self.imu = SensorRecord(), SensorRecord(), SensorRecord()
-        self._method = self._build_method()
-        self._method.learning_enabled = self._learning_enabled
-        self._time_s = self._tilt_time_s = -math.inf
+        self.method = self._build_method()
+        self.method.learning_enabled = self._learning_enabled
+        self._time_s = self._tilt_time_s = -_MAX_TIME_S
         self._tilt_rad = self._up_x = self._up_y = self._origin_m = 0.0
         self._late_run = 0
         self._last: Estimate | None = None
@@ -61,26 +64,25 @@ class HeightEstimator:
             return None
         parameters = self.parameters
         min_m, max_m = parameters.range_min_m or min_m, parameters.range_max_m or max_m
-        if not 0.0 <= min_m < max_m:
+        if not 0.0 <= min_m < _MAX_BLIND_M:
+            min_m = 0.0
+        if not max_m > min_m:
             min_m, max_m = 0.0, math.inf
         tilt_rad = self._tilt_rad if time_s - self._tilt_time_s < _TILT_LIFE_S else 0.0
         cosine = math.cos(tilt_rad)
         x_m, y_m, z_m = parameters.range_position_m
         mount_m = z_m * cosine + (x_m * self._up_x + y_m * self._up_y if tilt_rad else 0.0)
         taken_s = time_s - parameters.range_delay_s
-        if range_m != range_m:
+        if range_m != range_m or -math.inf < range_m <= -1.0:  # a driver's error code
             verdict = Verdict.INVALID
         elif tilt_rad > parameters.max_tilt_rad:
             verdict = Verdict.TILTED
         elif min_m * _ROUNDING < range_m < max_m / _ROUNDING and range_m < MAX_RANGE_M:
-            verdict = self._method.add_height(
-                taken_s, range_m * cosine - mount_m, range_m, tilt_rad
-            )
+            verdict = self.method.add_height(taken_s, range_m * cosine - mount_m, range_m, tilt_rad)
         else:
-            verdict, limit_m = self._out_of_range(range_m, min_m, max_m)
-            self._method.add_no_height(taken_s, verdict, limit_m * cosine - mount_m, tilt_rad)
-        _note(self.range, time_s, verdict)
-        return self._estimate()
+            why, limit_m = self._out_of_range(range_m, min_m, max_m)
+            verdict = self.method.add_no_height(taken_s, why, limit_m * cosine - mount_m, tilt_rad)
+        return self._conclude(self.range, verdict)
 
     def _out_of_range(self, range_m: float, min_m: float, max_m: float) -> tuple[Verdict, float]:
         blind_m = min_m or _USUAL_BLIND_M
@@ -97,12 +99,10 @@ class HeightEstimator:
         """Take a static pressure. Values in hPa, or 100 times too large, are recognised."""
         if not self._admit(time_s, self.pressure):
             return None
-        verdict = Verdict.INVALID
-        if reading := pressure_altitude(pressure_pa):
-            altitude_m, self.pressure_unit = reading
-            verdict = self._method.add_pressure_altitude(time_s, altitude_m)
-        _note(self.pressure, time_s, verdict)
-        return self._estimate()
+        if not (reading := pressure_altitude(pressure_pa)):
+            return self._conclude(self.pressure, Verdict.INVALID)
+        altitude_m, self.pressure_unit = reading
+        return self._conclude(self.pressure, self.method.add_pressure_altitude(time_s, altitude_m))
 
     def add_imu(
         self,
@@ -115,72 +115,68 @@ class HeightEstimator:
         """Take vertical acceleration (world frame, up, no gravity) and tilt; NaN means absent."""
         if not self._admit(time_s, self.imu):
             return
-        verdict = Verdict.INVALID
-        if abs(tilt_rad) <= math.pi:
-            self._tilt_time_s, self._tilt_rad, verdict = time_s, abs(tilt_rad), Verdict.FUSED
+        if tilted := abs(tilt_rad) <= math.pi:
+            self._tilt_time_s, self._tilt_rad = time_s, abs(tilt_rad)
             self._up_x, self._up_y = (up_x, up_y) if math.hypot(up_x, up_y) < 1.01 else (0.0, 0.0)
-        if abs(accel_z_mps2) < MAX_ACCELERATION_MPS2:
-            self._method.add_acceleration(time_s, accel_z_mps2)
-            verdict = Verdict.FUSED
-        _note(self.imu, time_s, verdict)
+        if accelerated := abs(accel_z_mps2) < MAX_ACCELERATION_MPS2:
+            self.method.add_acceleration(time_s, accel_z_mps2)
+        self.imu.note(self._time_s, FUSED if tilted or accelerated else Verdict.INVALID)
 
     def _admit(self, time_s: float, record: SensorRecord) -> bool:
-        if not math.isfinite(time_s) or time_s < self._time_s - MAX_LATENESS_S:
-            record.verdict = Verdict.LATE
-            record.rejections[Verdict.LATE] += 1
-            self._late_run += 1
-            if self._late_run >= _LATE_RUN_FOR_RESTART:
-                self.reset()
-            return False
-        self._late_run = 0
-        self._time_s = max(self._time_s, time_s)
-        return True
+        if self._time_s - MAX_LATENESS_S <= time_s < _MAX_TIME_S:
+            self._late_run = 0
+            if time_s > self._time_s:
+                self._time_s = time_s
+            return True
+        record.verdict = Verdict.LATE
+        record.rejections[Verdict.LATE] += 1
+        self._late_run += 1
+        if self._late_run >= _LATE_RUN_FOR_RESTART:
+            self.reset()
+        return False
 
-    def _estimate(self) -> Estimate | None:
-        if self._mode(self._time_s) in (Mode.LOST, Mode.WAITING):
+    def _conclude(self, record: SensorRecord, verdict: Verdict) -> Estimate | None:
+        time_s = self._time_s
+        if not record.note(time_s, verdict) and self._mode(time_s) is Mode.LOST:
             return None
-        estimate = self._last = self._method.estimate(self._time_s)
-        if estimate and self._origin_m:
+        estimate = self._last = self.method.estimate(time_s)
+        if self._origin_m and estimate:
             return estimate._replace(altitude_m=estimate.altitude_m - self._origin_m)
         return estimate
 
     def _mode(self, now_s: float) -> Mode:
-        ranging, pressured = _alive(self.range, now_s), _alive(self.pressure, now_s)
-        if ranging and pressured:
-            return Mode.FUSING if self._method.trained else Mode.LEARNING
-        if ranging:
-            return Mode.RANGE_ONLY
-        if self.range.verdict is Verdict.TOO_CLOSE and now_s - self.range.received_s < 1.0:
+        pressured = now_s - self.pressure.accepted_s <= self.pressure.patience_s
+        if (
+            self.range.verdict is _TOO_CLOSE
+            and now_s - self.range.received_s <= self.range.patience_s
+        ):
             return Mode.TOO_CLOSE
-        if pressured:
-            return Mode.PRESSURE_ONLY
-        return Mode.LOST if self._last else Mode.WAITING
+        if now_s - self.range.accepted_s <= self.range.patience_s:
+            return _WITH_BOTH[self.method.trained] if pressured else Mode.RANGE_ONLY
+        return Mode.PRESSURE_ONLY if pressured else Mode.LOST
 
     def status(self, now_s: float) -> Status:
         """Whether the height can be flown on at this moment, and what it rests on."""
-        last = self._last
+        last, method, max_sigma_m = self._last, self.method, self.parameters.max_sigma_m
         mode = self._mode(now_s) if last else Mode.WAITING
-        certain = last is not None and last.variance_m2 <= self.parameters.max_sigma_m**2
-        return Status(
-            valid=certain and mode is not Mode.LOST,
-            mode=mode,
-            range_age_s=max(now_s - self.range.accepted_s, 0.0),
-            terrain_steps=self._method.terrain_steps,
-            resets=self._resets,
-            sensors_disagree=self._method.sensors_disagree,
+        valid = (
+            last is not None and last.variance_m2 <= max_sigma_m * max_sigma_m and mode is not _LOST
         )
+        age_s = now_s - self.range.accepted_s
+        counts = method.terrain_steps, self._resets, method.sensors_disagree
+        return Status._make((valid, mode, age_s if age_s > 0.0 else 0.0, *counts))
 
     def learning(self) -> Learning:
         """A summary of what has been learned."""
-        return self._method.learning()
+        return self.method.learning()
 
     def mapping(self) -> Mapping:
         """The buffered pairs and the curve learned from them."""
-        return self._method.mapping()
+        return self.method.mapping()
 
     def learned(self) -> dict[str, Value]:
         """Parameter values that start another flight from what is known of this vehicle."""
-        return self._method.learned()
+        return self.method.learned()
 
     def reset(self) -> None:
         """Forget the state and everything learned."""
@@ -194,23 +190,4 @@ class HeightEstimator:
 
     def set_learning(self, enabled: bool) -> None:
         """Pause or resume learning; fusion goes on with the model in use."""
-        self._learning_enabled = self._method.learning_enabled = enabled
-
-
-def _note(record: SensorRecord, time_s: float, verdict: Verdict) -> None:
-    gap_s = time_s - record.received_s
-    if 0.0 < gap_s < 5.0:
-        known = record.interval_s == record.interval_s
-        record.interval_s = (
-            record.interval_s + 0.1 * (gap_s - record.interval_s) if known else gap_s
-        )
-    record.received_s, record.verdict = time_s, verdict
-    if verdict is Verdict.FUSED or verdict is Verdict.REPEATED:
-        record.accepted_s = time_s
-    else:
-        record.rejections[verdict] += 1
-
-
-def _alive(record: SensorRecord, now_s: float) -> bool:
-    interval_s = record.interval_s if record.interval_s == record.interval_s else 1.0
-    return now_s - record.accepted_s <= 2.0 * interval_s + 0.1
+        self._learning_enabled = self.method.learning_enabled = enabled

@@ -23,7 +23,9 @@ class Method(Protocol):
     ) -> Verdict:
         """Take a range, both corrected for tilt and mounting and as the sensor sent it."""
 
-    def add_no_height(self, time_s: float, why: Verdict, limit_m: float, tilt_rad: float) -> None:
+    def add_no_height(
+        self, time_s: float, why: Verdict, limit_m: float, tilt_rad: float
+    ) -> Verdict:
         """Take the news that the range is TOO_CLOSE or has NO_ECHO, and the limit it passed."""
 
     def add_pressure_altitude(self, time_s: float, altitude_m: float) -> Verdict:

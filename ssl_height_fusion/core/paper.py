@@ -57,10 +57,13 @@ class PaperMethod:
         learner.step()
         return Verdict.FUSED
 
-    def add_no_height(self, time_s: float, why: Verdict, limit_m: float, tilt_rad: float) -> None:
+    def add_no_height(
+        self, time_s: float, why: Verdict, limit_m: float, tilt_rad: float
+    ) -> Verdict:
         """Stop using the last range."""
         if time_s >= self._learner.range.time_s:
             self._learner.range.withdrawn = True
+        return why
 
     def add_pressure_altitude(self, time_s: float, altitude_m: float) -> Verdict:
         """Take a pressure altitude, unless no vehicle could have got there."""

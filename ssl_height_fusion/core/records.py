@@ -33,6 +33,10 @@ class Verdict(str, Enum):
     OUTLIER = "outlier"
 
 
+# Looking a member up on its enum costs as much as ten additions, and these are on every path.
+FUSED, REPEATED = Verdict.FUSED, Verdict.REPEATED
+
+
 class Mode(str, Enum):
     """What the height rests on."""
 
@@ -55,7 +59,24 @@ class SensorRecord:
     received_s: float = -math.inf
     accepted_s: float = -math.inf
     interval_s: float = math.nan
+    patience_s: float = 2.1  # how long after a reading the next is overdue
     rejections: Counter[Verdict] = field(default_factory=Counter)
+
+    def note(self, time_s: float, verdict: Verdict) -> bool:
+        """Count a reading; true if it was accepted."""
+        gap_s, interval_s = time_s - self.received_s, self.interval_s
+        if 0.0 < gap_s < 5.0:
+            # An outage is not a change of rate, so one gap can lengthen the interval only so much.
+            if gap_s > 4.0 * interval_s:
+                gap_s = 4.0 * interval_s
+            self.interval_s = interval_s + 0.1 * (gap_s - interval_s) if interval_s > 0.0 else gap_s
+            self.patience_s = 2.0 * self.interval_s + 0.1
+        self.received_s, self.verdict = time_s, verdict
+        if verdict is FUSED or verdict is REPEATED:
+            self.accepted_s = time_s
+            return True
+        self.rejections[verdict] += 1
+        return False
 
 
 class Status(NamedTuple):

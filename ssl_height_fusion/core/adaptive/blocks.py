@@ -1,13 +1,14 @@
 """Readings averaged until the filter takes them, so that its cost doesn't grow with their rate."""
 
+import math
+
 
 class Block:
     """A running mean of readings."""
 
-    __slots__ = ("_time_s", "_value_m", "_variance", "count")
-
     def __init__(self) -> None:
         self.count = 0
+        self.taken_s = -math.inf
         self._time_s = self._value_m = self._variance = 0.0
 
     def add(self, time_s: float, value_m: float, variance: float) -> None:
@@ -22,4 +23,5 @@ class Block:
         count, self.count = self.count, 0
         means = self._time_s / count, self._value_m / count, self._variance / (count * count)
         self._time_s = self._value_m = self._variance = 0.0
+        self.taken_s = means[0]
         return means

@@ -4,27 +4,37 @@ import math
 
 _DROPOUT_ODDS = 0.015  # that the echo was lost for another reason
 _SPREAD = 1.5
+_USUAL_S = 3.0
+_MARGIN = 0.03
 
 
 class Ceiling:
-    """The greatest height that gave an echo, and whether the echo was last lost right there."""
+    """Tells a climb through the sensor's ceiling from a dropout."""
 
     def __init__(self) -> None:
-        self.top_m = -math.inf
-        self.seen_m = math.nan
+        self.top_m = -math.inf  # the greatest height that gave an echo
+        self.seen_m = math.nan  # where the vehicle last climbed out of range
         self.passed = self._lost = False
+        self._heard_s, self._usual_m = -math.inf, 0.0
 
-    def hear(self, height_m: float) -> None:
-        """Take an accepted reading."""
-        self.top_m = max(self.top_m, height_m)
+    def hear(self, time_s: float, height_m: float) -> None:
+        """Take the height at an accepted reading."""
+        kept = math.exp(-abs(time_s - self._heard_s) / _USUAL_S)
+        self._heard_s, self._usual_m = time_s, height_m + kept * (self._usual_m - height_m)
+        if height_m > self.top_m:
+            self.top_m = height_m
         self.passed = self._lost = False
 
     def lose(self, height_m: float, sigma_m: float, limit_m: float) -> None:
         """Take a lost echo, with the expected reading and the declared limit."""
-        if self._lost and not self.passed:
+        if self._lost:
             return
         self.top_m, self._lost = min(self.top_m, limit_m), True
-        if not self.passed and height_m + 2.0 * sigma_m > self.top_m > -math.inf:
+        reach_m = height_m * (1.0 + _MARGIN) + 3.0 * sigma_m
+        # A hover is always near the greatest height so far, so that alone proves nothing.
+        climbing = height_m - self._usual_m > 2.0 * sigma_m
+        known = reach_m > limit_m or abs(self.top_m - self.seen_m) < reach_m - height_m
+        if reach_m > self.top_m and (climbing or known):
             self.passed, self.seen_m = True, self.top_m
 
     def conditioned(self, height_m: float, variance_m2: float) -> tuple[float, float]:

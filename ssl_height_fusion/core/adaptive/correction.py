@@ -61,14 +61,14 @@ class Strides:
         self._passes, self._rising = 0, True
 
     def add(
-        self, time_s: float, height_m: float, pressure_m: float, drift_m: float, noise_m: float
+        self, time_s: float, height_m: float, variance_m2: float, pressure_m: float, drift_m: float
     ) -> None:
         """Offer a pair."""
         start_s, start_m, start_pressure_m = self._start
         rise_m = height_m - start_m
         if time_s - start_s <= _MAX_STRIDE_S:
             # Far enough that the range's noise can't pass for a slope.
-            if abs(rise_m) < max(0.1, 0.15 * start_m, 5.0 * noise_m):
+            if abs(rise_m) < 0.1 + 0.1 * start_m or rise_m * rise_m < 25.0 * variance_m2:
                 return
             self._passes += self._rising != (rise_m > 0.0)
             self._rising = rise_m > 0.0

@@ -64,7 +64,7 @@ SOURCES = len(Noise._fields)
 ) = range(SOURCES)
 
 # How far vehicles differ from the priors, as standard deviations of the logarithm.
-LOG_SPREAD = np.array(Noise(0.7, 1.7, 2.0, 1.5, 2.0, 1.5, 2.0, 1.6, 1.5, 2.0, 1.5, 1.3))
+LOG_SPREAD = np.array(Noise(1.5, 1.7, 2.0, 1.5, 2.0, 1.5, 2.0, 1.6, 1.5, 2.0, 1.5, 1.3))
 
 ROUGHNESS_S = 0.45
 FLUTTER_S = 0.2
@@ -75,6 +75,7 @@ SWAY_RAD_PER_S = 0.9
 SWAY_DAMPING = 0.45
 WIND_HEIGHT_M = 11.0
 IMU_SPEED_NOISE_MPS = 0.012
+KV, KU, KB, KD, KC, KW, CF, AC, AU, AB = 0.5, 0.5, 0.1, 1.5, 1.4, 1.2, 0.05, 0.3, 0.05, 1.0
 
 _DRIFT = np.zeros((STATES, STATES))
 _DRIFT[HEIGHT, [CRUISE, SWAY_SPEED]] = _DRIFT[SWAY, SWAY_SPEED] = 1.0
@@ -146,7 +147,10 @@ def prior_variances(noise: Noise) -> Floats:
 
 def windiness(height_m: float) -> float:
     """The factor on the variance of gusts and flutter: wind grows with height."""
-    return (1.0 + min(max(height_m, 0.0), 30.0) / WIND_HEIGHT_M) ** 2
+    factor = (
+        1.0 + (0.0 if height_m < 0.0 else height_m if height_m < 30.0 else 30.0) / WIND_HEIGHT_M
+    )
+    return factor * factor
 
 
 def driving_variances(
@@ -155,23 +159,28 @@ def driving_variances(
     speed_mps: float,
     accel_mps2: float,
     agitation: float = 1.0,
+    alarm: float = 0.0,
 ) -> list[float]:
-    """Each source's variance in this situation; `agitation` is a factor for recent surprises."""
+    """Each source's variance in this situation.
+
+    `agitation` is a factor for the size of recent innovations. `alarm` rises past 1 when they
+    share a sign: then the vehicle has begun a manoeuvre, or the IMU has gone wrong.
+    """
     _, rough, _, flutter, gust, drift, warm_up, cruise, sway, imu, bias, ratio = noise
     wind = windiness(height_m)
-    misread_m2ps4 = (ratio * accel_mps2) ** 2
+    misread_m2ps4 = (ratio * ratio + alarm * AU**2) * accel_mps2 * accel_mps2
     # The factors were fitted across vehicles: they favour bridging an outage over one-step fit.
     return [
         0.0,
-        1.5 * rough * rough,
+        KD * rough * rough * (1 + AB * alarm),
         0.0,
         wind * flutter * flutter,
-        1.4 * wind * gust * gust,
+        KC * wind * gust * gust,
         drift * drift,
         warm_up * warm_up,
-        agitation * cruise * cruise + 0.5 * speed_mps * speed_mps,
-        agitation * sway * sway * 1.2,
-        agitation * (0.5 * imu * imu + misread_m2ps4),
-        agitation * (bias * bias + 0.1 * misread_m2ps4),
+        agitation * cruise * cruise + KV * speed_mps * speed_mps + CF**2 + alarm * AC**2,
+        agitation * sway * sway * KW,
+        agitation * (KU * imu * imu + misread_m2ps4),
+        agitation * (bias * bias + KB * misread_m2ps4),
         0.0,
     ]

@@ -9,7 +9,7 @@ from ssl_height_fusion.core.adaptive.dynamics import (
     SEES_IMU,
     summing,
 )
-from ssl_height_fusion.core.adaptive.kalman import Filter
+from ssl_height_fusion.core.adaptive.kalman import Filter, padded
 
 _SMOOTHING_S = 0.15
 _MAX_GAP_S = 0.3
@@ -21,7 +21,7 @@ class ImuChannel:
     def __init__(self, state: Filter) -> None:
         self.time_s = self.fused_s = -math.inf
         self._state = state
-        self._row = SEES_IMU.copy()
+        self._row = padded(SEES_IMU)
         self._last_mps2 = self._smooth_mps2 = self._speed_mps = self._distance_m = 0.0
         self._interrupted = self._gapped = True
 

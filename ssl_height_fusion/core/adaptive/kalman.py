@@ -4,15 +4,18 @@ import math
 from functools import cache
 
 import numpy as np
+from scipy.linalg.blas import dgemv, dger
 
 from ssl_height_fusion.core.adaptive import dynamics
 from ssl_height_fusion.core.adaptive.dynamics import (
     CRUISE,
     HEIGHT,
     IMU_BIAS,
+    IMU_ERROR,
     IMU_LEAD,
     MAX_TICKS,
     OFFSET,
+    ROUGHNESS_S,
     SEES_PRESSURE,
     SEES_RANGE,
     SEES_SPEED,
@@ -23,56 +26,62 @@ from ssl_height_fusion.core.adaptive.dynamics import (
     summing,
 )
 
-_AGITATION_GAIN = 0.02
-_AGITATION_S = 2.5
-_UNSEEN_ACCELERATION_MPS2 = 0.6
-_MAX_SPEED_MPS = 50.0
-_STEPS_PER_SYMMETRY = 64
+UNSEEN_ACCELERATION_MPS2 = 0.5
+_AGITATION_GAIN, _AGITATION_S = 0.02, 2.5
+_LEAN_MEMORY, _LEAN_SIGMAS, _ALARM_S = 0.75, 2.5, 0.7
+_LEAN_GAIN = math.sqrt(1.0 - _LEAN_MEMORY**2)
+_ALARM_PER_M2PS2 = 30.0
+_STEPS_PER_UPKEEP = 64
+
+
+def padded(row: Floats) -> Floats:
+    """A row over the states, in the form that `Filter.observe` takes."""
+    return np.append(row, 0.0)
+
 
 _READ = np.array(
-    [SEES_RANGE, SEES_SPEED, SEES_PRESSURE]
-    + [summing(state) for state in (HEIGHT, CRUISE, OFFSET, IMU_BIAS, IMU_LEAD)]
+    [padded(row) for row in (SEES_RANGE, SEES_SPEED, SEES_PRESSURE)]
+    + [padded(summing(state)) for state in (HEIGHT, CRUISE, OFFSET, IMU_BIAS, IMU_LEAD)]
 )
-_READ_RIGHT = np.zeros((STATES + 1, 3))
-_READ_RIGHT[:STATES, :2], _READ_RIGHT[STATES, 2] = _READ[:2].T, 1.0
+_READ_RIGHT = np.column_stack([_READ[0], _READ[1], np.eye(STATES + 1)[STATES]])
 
 
 @cache
-def _matrices(ticks: int) -> tuple[Floats, Floats, Floats]:
+def _matrices(ticks: int) -> tuple[Floats, Floats, Floats, float]:
     transition, covariances = dynamics.discretised(ticks)
-    right = np.eye(STATES + 1)
-    right[:STATES, :STATES] = transition.T
-    padded = np.pad(covariances, ((0, 0), (0, 0), (0, 1)))
-    return transition, right, padded.reshape(len(padded), -1)
+    left = np.eye(STATES + 1)
+    left[:STATES, :STATES] = transition
+    added = np.pad(covariances, ((0, 0), (0, 1), (0, 1))).reshape(len(covariances), -1)
+    return left, left.T.copy(), added.T, math.exp(-ticks * TICK_S / _ALARM_S)
 
 
 @cache
-def _row(sensor: str, lateness_ms: int) -> Floats:
-    """What a sensor saw a moment before the filter's time."""
-    now = SEES_RANGE if sensor == "range" else SEES_PRESSURE
-    return now - SEES_SPEED * (lateness_ms / 1000)
+def _rows(late_ms: int) -> tuple[Floats, Floats, float]:
+    late_s = late_ms / 1000
+    moved = SEES_SPEED * late_s
+    unseen_m = UNSEEN_ACCELERATION_MPS2 * late_s**2
+    return padded(SEES_RANGE - moved), padded(SEES_PRESSURE - moved), unseen_m**2
 
 
 class Filter:
     """The mean and covariance of the states. After changing them, `settle` refreshes the floats.
 
-    The mean is the last column of the covariance's array, which halves the calls into numpy.
+    The mean borders the covariance in one symmetric array, so one call into BLAS updates both.
     """
 
     def __init__(self, noise: Noise) -> None:
         self.noise = noise
         self.time_s = math.nan
-        self.accel_mps2 = 0.0
+        self.accel_mps2 = self.lean_sigmas = self._alarm = 0.0
         self._agitation = 1.0
         self._steps = 0
-        self._both = np.zeros((STATES, STATES + 1))
-        self._both[:, :STATES] = np.diag(dynamics.prior_variances(noise))
+        self._both = np.diag(padded(dynamics.prior_variances(noise)))
         self.settle()
 
     def settle(self) -> None:
         """Copy out what is needed between steps."""
         (
-            (self.variance_m2, self._shared_m2ps, self.height_m),
+            (self.variance_m2, shared_m2ps, self.height_m),
             (_, self.speed_variance_m2ps2, self.speed_mps),
             (_, _, self.pressure_m),
             (_, _, self.level_m),
@@ -81,67 +90,88 @@ class Filter:
             (_, _, self.imu_bias_mps2),
             (_, _, self.imu_lead_s),
         ) = _READ.dot(self._both).dot(_READ_RIGHT).tolist()
+        roughness_m = self.noise.roughness_m
+        self.growth_m2ps = 2.0 * abs(shared_m2ps) + 2.0 * roughness_m * roughness_m / ROUGHNESS_S
 
     def predicted(self, time_s: float) -> tuple[float, float]:
         """The height and its variance at a time near the filter's."""
         ahead_s = time_s - self.time_s
-        spread_m2ps = 2.0 * self._shared_m2ps + ahead_s * self.speed_variance_m2ps2
-        rough_m2 = self.noise.roughness_m**2 * min(abs(ahead_s) * 6.0, 2.0)
-        unseen_m = _UNSEEN_ACCELERATION_MPS2 * ahead_s * ahead_s
+        apart_s = abs(ahead_s)
         return (
             self.height_m + ahead_s * self.speed_mps,
-            self.variance_m2 + ahead_s * spread_m2ps + rough_m2 + unseen_m * unseen_m,
+            self.variance_m2 + apart_s * (self.growth_m2ps + apart_s * self.speed_variance_m2ps2),
         )
 
     def advance(self, time_s: float) -> None:
         """Predict up to the tick nearest this time."""
-        if self.time_s != self.time_s:
-            self.time_s = time_s
         gap_s = time_s - self.time_s
-        if gap_s > MAX_TICKS * TICK_S:
+        if TICK_S / 2 < gap_s <= MAX_TICKS * TICK_S:
+            ticks = round(gap_s / TICK_S)
+            self.time_s += ticks * TICK_S
+        elif gap_s > MAX_TICKS * TICK_S:
             unseen_s = min(gap_s - MAX_TICKS * TICK_S, 1e4)
             self.shift(summing(HEIGHT), 0.0, min(unseen_s, 30.0) ** 2)
             self.shift(summing(OFFSET), 0.0, self.noise.drift_m_per_root_s**2 * unseen_s)
             ticks, self.time_s = MAX_TICKS, time_s
-        elif (ticks := round(gap_s / TICK_S)) > 0:
-            self.time_s += ticks * TICK_S
         else:
+            self.time_s = time_s if gap_s != gap_s else self.time_s
             return
-        transition, right, covariances = _matrices(ticks)
-        cruise_mps = min(abs(self._cruise_mps), _MAX_SPEED_MPS)
+        left, right, covariances, calming = _matrices(ticks)
         variances = dynamics.driving_variances(
-            self.noise, self.height_m, cruise_mps, self.accel_mps2, self._agitation
+            self.noise,
+            self.height_m,
+            self._cruise_mps,
+            self.accel_mps2,
+            self._agitation,
+            self._alarm,
         )
-        both = self._both = transition.dot(self._both).dot(right)
-        both += np.array(variances).dot(covariances).reshape(both.shape)
+        both = self._both = left.dot(self._both).dot(right)
+        dgemv(1.0, covariances, variances, 1.0, both.ravel(), 0, 1, 0, 1, 0, True)  # in place
         self._agitation += (1.0 - self._agitation) * ticks * TICK_S / _AGITATION_S
+        self._alarm *= calming
         self._steps += 1
-        if self._steps % _STEPS_PER_SYMMETRY == 0:
-            both[:, :STATES] = (both[:, :STATES] + both[:, :STATES].T) / 2.0
+        if self._steps % _STEPS_PER_UPKEEP == 0:  # or rounding errors would pile up
+            self._both = (both + both.T) / 2.0
+            self._both[STATES, STATES] = 0.0
 
-    def row(self, sensor: str, time_s: float) -> tuple[Floats, float]:
-        """The row for a range or pressure taken at this time, and the variance that its age adds."""
-        late_s = min(self.time_s - time_s, 2.0)
-        return _row(sensor, round(late_s * 1000)), (_UNSEEN_ACCELERATION_MPS2 * late_s**2) ** 2
+    def rows(self, time_s: float) -> tuple[Floats, Floats, float]:
+        """What a range and a pressure taken at this time see, and the variance their age adds."""
+        late_s = self.time_s - time_s
+        return _rows(round(late_s * 1000) if abs(late_s) < 2.0 else 2000)
 
     def observe(
         self, row: Floats, value: float, variance: float, limit: float = math.inf
     ) -> tuple[float, float]:
-        """Fuse a reading; return its innovation, in sigmas and as is. Past `limit` it pulls less."""
+        """Fuse a reading; return its innovation and variance. Past `limit` sigmas it pulls less."""
         shared = row.dot(self._both)
-        variance += float(shared[:STATES].dot(row))
-        miss = shared[STATES] = shared.item(STATES) - value
-        sigmas = -miss / math.sqrt(variance)
-        if abs(sigmas) > limit:
-            variance *= (sigmas / limit) ** 2
-        self._both -= (shared[:STATES, None] / variance).dot(shared[None])
-        return sigmas, -miss
+        variance += abs(float(shared.dot(row)))
+        miss = value - shared.item(STATES)
+        shared[STATES] = -miss
+        doubted = miss * miss / (limit * limit)
+        gain = -1.0 / (doubted if doubted > variance else variance)
+        dger(gain, shared, shared, 1, 1, self._both.T, True, True, True)  # in place
+        return miss, variance
 
-    def agitate(self, sigmas: float) -> None:
+    def agitate(self, miss: float, variance: float) -> None:
         """Expect livelier motion after surprises, and calmer motion after none."""
-        factor = 1.0 + _AGITATION_GAIN * (min(sigmas * sigmas, 25.0) - 1.0)
-        self._agitation = min(max(self._agitation * factor, 0.5), 300.0)
+        sigmas = miss / math.sqrt(variance)
+        if abs(sigmas) > 4.0:
+            sigmas = math.copysign(4.0, sigmas)
+        agitation = self._agitation * (1.0 + _AGITATION_GAIN * (sigmas * sigmas - 1.0))
+        if 0.5 < agitation < 300.0:
+            self._agitation = agitation
+        lean_sigmas = self.lean_sigmas = _LEAN_MEMORY * self.lean_sigmas + _LEAN_GAIN * sigmas
+        if abs(lean_sigmas) > _LEAN_SIGMAS:
+            self._alarm += abs(lean_sigmas) - _LEAN_SIGMAS
+
+    def loosen(self, height_m: float, speed_mps: float) -> None:
+        """Admit that the motion was misjudged by about this much, whatever the IMU said."""
+        self.shift(summing(HEIGHT), 0.0, height_m**2)
+        self.shift(summing(CRUISE) - summing(IMU_ERROR), 0.0, min(speed_mps**2, 25.0))
+        self._alarm = min(self._alarm + _ALARM_PER_M2PS2 * speed_mps**2, 300.0)
 
     def shift(self, direction: Floats, amount: float, variance: float = 0.0) -> None:
         """Move the states along a direction, by an amount that may itself be uncertain."""
-        self._both += np.outer(direction, np.append(variance * direction, amount))
+        self._both[:STATES, :STATES] += variance * direction[:, None] * direction
+        self._both[STATES, :STATES] += amount * direction
+        self._both[:STATES, STATES] = self._both[STATES, :STATES]

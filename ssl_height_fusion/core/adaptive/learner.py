@@ -8,7 +8,7 @@ import numpy as np
 
 from ssl_height_fusion.core.adaptive.correction import NO_CORRECTION, Strides, fit_correction
 from ssl_height_fusion.core.adaptive.dynamics import LOG_SPREAD, Noise
-from ssl_height_fusion.core.adaptive.moments import Moments, Pair
+from ssl_height_fusion.core.adaptive.moments import GROUNDED, Moments, Pair
 from ssl_height_fusion.core.adaptive.noise_fit import Scale, fit_noise, fit_scale
 from ssl_height_fusion.core.adaptive.surface_learner import SurfaceLearner
 from ssl_height_fusion.core.adaptive.surfaces import Surfaces
@@ -20,6 +20,7 @@ _WARM_SPREAD = 0.5
 _MIN_PERIOD_S, _MAX_PERIOD_S = 1.0, 5.0
 _MAX_WAITING = 64
 _STRIDES_PER_REFIT = 6
+_TRAINED_REFITS = 5
 
 
 class Learner:
@@ -35,7 +36,8 @@ class Learner:
         start = Surfaces.from_values(parameters.model_surfaces)
         self.surface_learner = SurfaceLearner(start, parameters.surface_model)
         self.strides = Strides()
-        self.recent: deque[tuple[float, float]] = deque(maxlen=RECENT_PAIRS)
+        self.recent_heights_m: deque[float] = deque(maxlen=RECENT_PAIRS)
+        self.recent_pressures_m: deque[float] = deque(maxlen=RECENT_PAIRS)
         self.refits = 0
         self.job: Iterator[None] | None = None
         self._moments = Moments()
@@ -44,23 +46,38 @@ class Learner:
         self._due_s = -math.inf
         self._last_s = math.nan
 
+    @property
+    def trained(self) -> bool:
+        """Whether the model has moved on from its prior."""
+        return self.refits >= _TRAINED_REFITS
+
+    def add_mapped(
+        self, time_s: float, height_m: float, variance_m2: float, pressure_m: float, drift_m: float
+    ) -> None:
+        """Take a moment at which the range held the height, for the mapping."""
+        self.recent_heights_m.append(height_m)
+        self.recent_pressures_m.append(pressure_m - drift_m)
+        self.strides.add(time_s, height_m, variance_m2, pressure_m, drift_m)
+
     def add(self, pair: Pair) -> None:
         """Take a pair, and start a refit if one is due."""
-        waiting = self._moments.waiting
-        gap_s, self._last_s = pair.time_s - self._last_s, pair.time_s
-        if not 0.0 < gap_s < 3.0:  # no window may span the gap
-            waiting.append(Pair(pair.time_s, *[math.nan] * (len(pair) - 1)))
-        elif not pair.grounded:
+        waiting, time_s, airborne = self._moments.waiting, pair[0], not pair[GROUNDED]
+        gap_s, self._last_s = time_s - self._last_s, time_s
+        if not 0.0 < gap_s < 3.0:
+            self._moments.interrupt(time_s)
+        elif airborne:
             self._airborne_s += gap_s
         waiting.append(pair)
+        if pair[1] != pair[1] or pair[2] != pair[2]:
+            self.strides.interrupt()
         if self.job:
             return
         if self.surface_learner.due and len(waiting) < _MAX_WAITING:
             self.job = self.surface_learner.refit()
-        elif pair.time_s >= self._due_s and len(waiting) > 1:
+        elif time_s >= self._due_s and len(waiting) > 1:
             period_s = min(max(self._airborne_s / 30.0, _MIN_PERIOD_S), _MAX_PERIOD_S)
-            self._due_s = pair.time_s + period_s
-            self.job = self._refit(airborne=not pair.grounded)
+            self._due_s = time_s + period_s
+            self.job = self._refit(airborne)
 
     def step(self) -> bool:
         """Do one slice of the refit under way; true if that was the last."""

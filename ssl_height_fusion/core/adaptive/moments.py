@@ -5,7 +5,6 @@ Its expected value is a weighted sum of the sources' variances, which is what th
 """
 
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +14,8 @@ from ssl_height_fusion.core.adaptive.dynamics import (
     BY_IMU,
     BY_PRESSURE,
     BY_RANGE,
+    BY_ROUGHNESS,
+    ROUGHNESS_S,
     SEES_IMU,
     SEES_PRESSURE,
     SEES_RANGE,
@@ -23,19 +24,18 @@ from ssl_height_fusion.core.adaptive.dynamics import (
     spectra,
 )
 
-
-class Pair(NamedTuple):
-    """The sensors' views of one moment, about a tenth of a second long. NaN means absent."""
-
-    time_s: float
-    range_m: float  # as an altitude: with terrain steps taken out
-    pressure_m: float  # unscaled
-    imu_m: float  # acceleration, integrated twice
-    grounded: float  # 1 on or near the ground, which says little about flight
-    range_variance_m2: float
-    pressure_share: float  # of one reading's variance
-    windiness: float
-
+# The sensors' views of one moment, about a tenth of a second long. NaN means absent.
+Pair = tuple[
+    float,  # time
+    float,  # range, with terrain steps taken out
+    float,  # pressure altitude, unscaled
+    float,  # acceleration, integrated twice
+    bool,  # on or near the ground, which says little about flight
+    float,  # the range's variance
+    float,  # the pressure's, as a share of one reading's
+    float,  # windiness
+]
+GROUNDED, _PAIR_SIZE = 4, 8
 
 WIDTHS = 2 ** np.arange(7)  # in pairs
 _ORDERS = 3
@@ -43,6 +43,7 @@ _HISTORY = (_ORDERS + 1) * WIDTHS[-1]
 _MEMORY_PAIRS = 350.0
 _SCALE_MEMORY_PAIRS = 6000.0
 _GROUND_WEIGHT = 0.05
+_WINDOWS_PER_BATCH = 25
 
 # The order of difference, the mix of (range, pressure, IMU), and the weight in the fit.
 # Those that leave out the range count only while it is absent.
@@ -110,8 +111,12 @@ class Moments:
         self.recent, self.lasting = Sums(), Sums()
         self.waiting: list[Pair] = []
         self._responses = _responses()
-        self._past = np.full((_HISTORY, len(Pair._fields)), np.nan)
+        self._past = np.full((_HISTORY, _PAIR_SIZE), np.nan)
         self._past[:, 0] = 0.0
+
+    def interrupt(self, time_s: float) -> None:
+        """No window may span this moment."""
+        self.waiting.append((time_s, np.nan, np.nan, np.nan, False, 0.0, 0.0, 0.0))
 
     def digest(self) -> None:
         """Add the windows that end at the waiting pairs."""
@@ -121,7 +126,9 @@ class Moments:
         columns = np.column_stack([np.where(absent, 0.0, pairs), absent[:, 1:4]])
         columns[:, :4] -= columns[-1, :4]  # or large values would swamp small differences
         sums = np.concatenate([np.zeros((1, columns.shape[1])), columns.cumsum(axis=0)])
-        ends = np.arange(len(sums) - count, len(sums))
+        # Neighbouring windows say much the same, so a long batch is thinned.
+        stride = 1 + count // _WINDOWS_PER_BATCH
+        ends = np.arange(len(sums) - 1, len(sums) - 1 - count, -stride)
         edges = sums[ends - np.multiply.outer(np.arange(_ORDERS + 2), WIDTHS)[..., None]]
         means = (edges[:-1, ..., :4] - edges[1:, ..., :4]) / WIDTHS[:, None, None]
         spanned = np.outer(np.arange(2, _ORDERS + 2), WIDTHS)[..., None, None]
@@ -135,15 +142,17 @@ class Moments:
         responses = self._responses[np.arange(len(rows))[:, None, None], rows]
         used = (MIXES.T != 0.0)[..., None, None]
         responses[..., BY_FLUTTER : BY_GUST + 1] *= wind[..., None]
+        # Between slow readings, roughness can't be told from noise, and noise is the safer guess.
+        responses[..., BY_ROUGHNESS] *= spans_s[_ORDER] < ROUGHNESS_S * WIDTHS[:, None]
         responses[..., BY_RANGE] = used[0] * _WHITE_GAIN * range_m2
         responses[..., BY_PRESSURE] = used[1] * _WHITE_GAIN * pressure_share
 
         gaps = np.array(missing) > 0.0
         whole = ~(gaps & used).any(axis=0) & (used[0] | gaps[0])
         ranged = np.where(used[0, :, 0, 0], count - absent[-count:, 1].sum(), count)
-        weights = whole * np.where(grounded > 0.0, _GROUND_WEIGHT, 1.0)
+        weights = whole * np.where(grounded > 0.0, _GROUND_WEIGHT, 1.0) * (count / len(ends))
         self.recent.add(np.exp(-ranged / _MEMORY_PAIRS), weights, products[_ORDER], responses)
-        weights = whole * (grounded == 0.0) * 1.0
+        weights = weights * (grounded == 0.0)
         self.lasting.add(
             np.exp(-ranged / _SCALE_MEMORY_PAIRS), weights, products[_ORDER], responses
         )

@@ -5,18 +5,18 @@ import math
 from ssl_height_fusion.core.adaptive.blocks import Block
 from ssl_height_fusion.core.adaptive.correction import NO_CORRECTION, Correction
 from ssl_height_fusion.core.adaptive.dynamics import HEIGHT, OFFSET, summing
-from ssl_height_fusion.core.adaptive.kalman import Filter
-from ssl_height_fusion.core.records import SensorRecord, Verdict
+from ssl_height_fusion.core.adaptive.kalman import Filter, padded
+from ssl_height_fusion.core.records import FUSED, SensorRecord, Verdict
 
 _GLITCH_M, _GLITCH_MPS = 8.0, 30.0
 _GLITCHES_FOR_A_NEW_LEVEL = 3
 _FROZEN_S, _FROZEN_READINGS = 1.5, 6
 _STALE_S = 0.25
-_OUTLIER_SIGMAS = 4.0
+_OUTLIER_SIGMAS, _DOOR_SIGMAS = 4.0, 6.0
 _BLIND_M2_PER_BLOCK = 0.3**2
 _CORRECTION_ERROR = 0.1
 _ANCHOR_S = 15.0
-_OFFSET, _HEIGHT = summing(OFFSET), summing(HEIGHT)
+_OFFSET, _HEIGHT = summing(OFFSET), padded(summing(HEIGHT))
 
 
 class PressureChannel:
@@ -27,7 +27,8 @@ class PressureChannel:
         self.fused_s = -math.inf
         self.scale, self.correction = scale, NO_CORRECTION
         self._state, self._record = state, record
-        self._origin_m = self._last_m = self._good_m = self._anchor_m = math.nan
+        self._origin_m = self._last_m = self._good_m = math.nan
+        self._anchor_m = 0.0  # the pressure around which the offset was learned
         self._changed_s = self._good_s = -math.inf
         self._repeats = self._glitches = self._misses = 0
 
@@ -53,13 +54,13 @@ class PressureChannel:
             self._state.shift(_OFFSET, 0.0, 2.0 * self._state.noise.pressure_m**2)
         self._good_m, self._good_s, self._glitches = altitude_m, time_s, 0
         self.block.add(time_s, altitude_m - self._origin_m, 1.0)
-        return Verdict.FUSED
+        return FUSED
 
     def fuse(self, now_s: float, ranging: bool, blind: bool) -> tuple[float, float, float]:
         """Fuse the block, and return it."""
         state = self._state
         time_s, pressure_m, share = taken = self.block.take()
-        row, variance_m2 = state.row("pressure", time_s)
+        _, row, variance_m2 = state.rows(time_s)
         variance_m2 += state.noise.pressure_m**2 * share
         value_m = self.scale * pressure_m
         if self.correction is not NO_CORRECTION:
@@ -68,19 +69,16 @@ class PressureChannel:
             variance_m2 += (_CORRECTION_ERROR * excess_m) ** 2
         if blind:  # ground effect is at its worst, and there is no range to tell it from motion
             state.shift(_OFFSET, 0.0, _BLIND_M2_PER_BLOCK)
-        sigmas, miss_m = state.observe(row, value_m, variance_m2, _OUTLIER_SIGMAS)
-        self._record.innovation_m = miss_m
-        self._record.innovation_variance_m2 = (miss_m / sigmas) ** 2 if sigmas else variance_m2
-        self._misses = self._misses + 1 if abs(sigmas) > _OUTLIER_SIGMAS else 0
+        miss_m, spread_m2 = state.observe(row, value_m, variance_m2, _OUTLIER_SIGMAS)
+        self._record.innovation_m, self._record.innovation_variance_m2 = miss_m, spread_m2
+        self._misses = self._misses + 1 if miss_m * miss_m > _DOOR_SIGMAS**2 * spread_m2 else 0
         if not ranging:
-            state.agitate(sigmas)
+            state.agitate(miss_m, spread_m2)
         elif self._misses > 1:  # the range says that the vehicle stayed: a door, or ground effect
             state.shift(_OFFSET, 0.0, miss_m**2)
         if ranging:
-            pull = min((now_s - self.fused_s) / _ANCHOR_S, 1.0)
-            known = self._anchor_m == self._anchor_m
-            self._anchor_m += pull * (pressure_m - self._anchor_m)
-            self._anchor_m = self._anchor_m if known else pressure_m
+            kept = math.exp((self.fused_s - now_s) / _ANCHOR_S)
+            self._anchor_m = pressure_m + kept * (self._anchor_m - pressure_m)
         self.fused_s = now_s
         return taken
 
@@ -88,7 +86,5 @@ class PressureChannel:
         """Swap in a mapping, moving the offset so that the height doesn't step."""
         height_m = self._state.height_m
         step_m = self.correction.at(height_m)[0] - correction.at(height_m)[0]
-        if self._anchor_m == self._anchor_m:
-            step_m += (scale - self.scale) * self._anchor_m
-        self._state.shift(_OFFSET, step_m)
+        self._state.shift(_OFFSET, step_m + (scale - self.scale) * self._anchor_m)
         self.scale, self.correction = scale, correction

@@ -4,16 +4,17 @@ import math
 from enum import Enum, auto
 
 _MIN_HOLD_S, _MAX_HOLD_S = 0.15, 0.5
+_SAME_M = 2e-5  # a filter in the driver, settling on a value
 _LOG_CHANCE = math.log(1e-5)
-_JITTER_SHARE = 0.04
-_ABRUPT_MPS = 0.3
+_GAIN = 0.05
+_JITTER_SHARE = 0.03
+_ABRUPT_MPS = 0.25
 _FLOOR_MARGIN_M, _MAX_FLOOR_M = 0.2, 0.75
 
 
 class Repeat(Enum):
     """What a reading's likeness to the last one means."""
 
-    NEW = auto()
     STALE = auto()  # no news: the driver is faster than the sensor, or it is too early to tell
     STEADY = auto()  # a coarse sensor on a vehicle that is holding still
     FLOOR = auto()  # the least that the sensor can read
@@ -28,23 +29,22 @@ class Repeats:
         self.lowest_m = math.inf
         self._value_m = math.nan
         self._changed_s = -math.inf
-        self._run = self._changes = 0
+        self._run = 0
         self._change_m, self._quantum_m = 0.0, math.inf
         self._usual_run, self._usual_hold_s = 0.5, 0.05
-        self._jitter = 0.0
+        self._jitter = self._bend_m = 0.0
         self._abrupt = False
 
-    def judge(self, time_s: float, range_m: float, speed_mps: float) -> Repeat:
-        """Take a reading as the sensor sent it."""
-        if range_m != self._value_m:
+    def judge(self, time_s: float, range_m: float, speed_mps: float) -> Repeat | None:
+        """Take a reading as the sensor sent it; None if it differs from the last."""
+        if not (range_m == self._value_m or abs(range_m - self._value_m) < _SAME_M):
             self._note_change(time_s, range_m)
-            return Repeat.NEW
+            return None
         self._run += 1
         if self._run == 1:
-            # A vehicle slows down before it stops, so the last change is then a small one.
-            self._abrupt = abs(speed_mps) > _ABRUPT_MPS and (
-                abs(self._change_m) > 2.5 * self._quantum_m
-            )
+            # A vehicle slows down before it stops, so the last changes are then small.
+            last_two_m = abs(2.0 * self._change_m - self._bend_m)
+            self._abrupt = abs(speed_mps) > _ABRUPT_MPS and last_two_m > 3.5 * self._quantum_m
         if self.disbelieved:
             return Repeat.FROZEN
         if time_s - self._changed_s < min(max(2.0 * self._usual_hold_s, _MIN_HOLD_S), _MAX_HOLD_S):
@@ -59,14 +59,18 @@ class Repeats:
     def _note_change(self, time_s: float, range_m: float) -> None:
         change_m, held_s = range_m - self._value_m, time_s - self._changed_s
         if abs(change_m) < 1.0:
-            self._changes += 1
-            gain = max(1.0 / (self._changes + 10), 0.01)
-            self._quantum_m = min(self._quantum_m, max(abs(change_m), 1e-4))
-            # Noise turns back by more than the sensor's resolution; rounding and motion don't.
-            turned_m = min(abs(change_m), abs(self._change_m)) * (change_m * self._change_m < 0.0)
-            self._jitter += gain * ((turned_m > 1.5 * self._quantum_m) - self._jitter)
+            if abs(change_m) < self._quantum_m:
+                self._quantum_m = max(abs(change_m), 1e-4)
+            # Noise bends the readings to and fro, and by more than rounding can; motion doesn't.
+            last_m, self._bend_m = self._bend_m, change_m - self._change_m
+            zigzag = last_m * self._bend_m < 0.0 and abs(last_m) > 2.5 * self._quantum_m < abs(
+                self._bend_m
+            )
+            self._jitter += 0.01 * (zigzag - self._jitter)
             if held_s < 2.0 * _MAX_HOLD_S or self._run < 2:
-                self._usual_run += 3.0 * gain * (self._run - self._usual_run)
-                self._usual_hold_s += 3.0 * gain * (min(held_s, 1.0) - self._usual_hold_s)
+                self._usual_run += _GAIN * (self._run - self._usual_run)
+                self._usual_hold_s += _GAIN * (
+                    (held_s if held_s < 1.0 else 1.0) - self._usual_hold_s
+                )
         self._value_m, self._changed_s, self._change_m = range_m, time_s, change_m
         self._run, self.disbelieved = 0, False

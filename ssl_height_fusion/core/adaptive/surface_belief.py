@@ -1,105 +1,107 @@
 """Which surface is below now, and so how far to trust the next range reading."""
 
 import math
+from bisect import bisect
 
 import numpy as np
 
-from ssl_height_fusion.core.adaptive.surfaces import ECHO_M, Surfaces, features
+from ssl_height_fusion.core.adaptive.surfaces import ECHO_M, KNOTS_M, Surfaces, features
 
 _CHANGE_PER_S = 0.05
 _TILT_STEP_RAD = 0.1
-_HEIGHTS_PER_E = 12
-_MAX_NOISE_M = 0.6
-_SURPRISE_SLACK = 2.0
+_HEIGHTS_M = np.geomspace(KNOTS_M[0], KNOTS_M[-1], 64)
+_EDGES_M = np.sqrt(_HEIGHTS_M[1:] * _HEIGHTS_M[:-1]).tolist()
+_MAX_NOISE_M2 = 0.6**2
+_MAX_SURPRISE, _SURPRISE_SLACK = 50.0, 2.0
+_ROOT_TAU = math.sqrt(math.tau)
+
+# Over one surface: the noise variance, then the chances of a true, a short, a long and no echo.
+Chances = list[float]
 
 
 class SurfaceBelief:
     """A forward pass over the surface model, one reading at a time and in plain floats."""
 
     def __init__(self, surfaces: Surfaces) -> None:
-        self.surface = 0
+        self.surfaces = surfaces
         self.variance_m2 = math.nan
-        self._belief = [1.0]
+        self._belief = surfaces.shares.tolist()
+        self._tables: dict[int, list[list[Chances]]] = {}
         self._time_s = -math.inf
-        self._surprise = 1.0
-        self.max_surprise = 50.0
-        self.use(surfaces)
+        self._surprise = self._factor = 1.0
+
+    @property
+    def surface(self) -> int:
+        """The likeliest surface."""
+        return int(self._belief.index(max(self._belief)))
 
     def use(self, surfaces: Surfaces) -> None:
         """Swap in a model."""
-        self._surfaces = surfaces
-        self._known: dict[tuple[int, int], list[list[float]]] = {}
+        self.surfaces, self._tables = surfaces, {}
         if len(self._belief) != len(surfaces.shares):
-            self._belief, self.surface = surfaces.shares.tolist(), int(surfaces.shares.argmax())
+            self._belief = surfaces.shares.tolist()
 
-    def _behaviours(self, height_m: float, tilt_rad: float) -> list[list[float]]:
-        height_m = min(max(height_m, 0.3), 40.0)
-        key = round(_HEIGHTS_PER_E * math.log(height_m)), round(tilt_rad / _TILT_STEP_RAD)
-        if key not in self._known:
-            view = np.exp([key[0] / _HEIGHTS_PER_E]), np.array([key[1] * _TILT_STEP_RAD])
-            self._known[key] = np.hstack(self._surfaces.behaviour(features(*view))).tolist()
-        return self._known[key]
+    def _chances(self, height_m: float, tilt_rad: float) -> list[Chances]:
+        tilt = round(tilt_rad / _TILT_STEP_RAD)
+        if tilt not in self._tables:
+            viewpoints = features(_HEIGHTS_M, np.full_like(_HEIGHTS_M, tilt * _TILT_STEP_RAD))
+            noise_m2, short, long, lost = self.surfaces.behaviour(viewpoints)
+            heard, rest = 1.0 - lost, (1.0 - lost) * (1.0 - short)
+            table = np.array([noise_m2, rest * (1.0 - long), heard * short, rest * long, lost])
+            self._tables[tilt] = table.T.tolist()
+        return self._tables[tilt][bisect(_EDGES_M, height_m)]
 
     def noise_variance_m2(self, height_m: float, tilt_rad: float) -> float:
         """The noise to expect over the likeliest surface."""
-        return self._behaviours(height_m, tilt_rad)[self.surface][0] * self._factor()
+        return min(self._chances(height_m, tilt_rad)[self.surface][0] * self._factor, _MAX_NOISE_M2)
 
     def lose(self, time_s: float, height_m: float, tilt_rad: float) -> None:
         """Take the news that no echo came."""
-        self._update(time_s, [each[3] for each in self._behaviours(height_m, tilt_rad)])
+        chances = self._chances(height_m, tilt_rad)
+        joint = [belief * each[4] for belief, each in zip(self._belief, chances, strict=True)]
+        self._update(time_s, joint)
 
-    def weigh(
-        self,
-        time_s: float,
-        height_m: float,
-        tilt_rad: float,
-        residual_m: float,
-        known_variance_m2: float,
-        noisy_ends: float,
-    ) -> float:
-        """The chance that this reading is a true echo; `variance_m2` is then its noise if so."""
-        factor, square_m2 = self._factor(), residual_m * residual_m
-        echo = math.exp(-min(abs(residual_m) / ECHO_M, 200.0)) / ECHO_M
-        likelihoods = []
-        true = total = precision = 1e-300
-        for belief, (noise_m2, short, long, lost) in zip(
-            self._belief, self._behaviours(height_m, tilt_rad), strict=True
-        ):
-            noise_m2 = min(noise_m2 * factor, max(noise_m2, _MAX_NOISE_M**2))
-            spread_m2 = known_variance_m2 + noisy_ends * noise_m2
-            gaussian = math.exp(-0.5 * square_m2 / spread_m2) / math.sqrt(math.tau * spread_m2)
-            honest = (1.0 - lost) * (1.0 - short) * (1.0 - long) * gaussian
-            false = (1.0 - lost) * echo * (short if residual_m < 0.0 else (1.0 - short) * long)
-            likelihoods.append(honest + false)
-            total += belief * (honest + false)
+    def weigh(self, time_s: float, reading: tuple[float, ...]) -> float:
+        """The chance that a reading is a true echo; `variance_m2` is then its noise if so."""
+        height_m, tilt_rad, residual_m, known_m2, noisy_ends, _ = reading
+        square_m2 = residual_m * residual_m
+        echo = math.exp(-abs(residual_m) / ECHO_M) / ECHO_M + 1e-100
+        joint = []
+        true = precision = 0.0
+        for surface, chances in enumerate(self._chances(height_m, tilt_rad)):
+            noise_m2, honest, short, long, _ = chances
+            noise_m2 *= self._factor
+            if noise_m2 > _MAX_NOISE_M2:
+                noise_m2 = _MAX_NOISE_M2
+            spread_m2 = known_m2 + noisy_ends * noise_m2
+            belief = self._belief[surface]
+            honest *= math.exp(-0.5 * square_m2 / spread_m2) / (_ROOT_TAU * math.sqrt(spread_m2))
             honest = belief * (honest + 1e-200)
+            joint.append(honest + belief * echo * (short if residual_m < 0.0 else long))
             true += honest
             precision += honest / noise_m2
         self.variance_m2 = true / precision
-        self._update(time_s, likelihoods)
-        self._track_surprise(square_m2, known_variance_m2, noisy_ends * self.variance_m2)
-        return true / total
+        if noisy_ends == 1.0 and square_m2 < 4.0 * _MAX_NOISE_M2:
+            self._track_surprise(square_m2, known_m2)
+        return true / (self._update(time_s, joint) if len(joint) > 1 else joint[0])
 
-    def _update(self, time_s: float, likelihoods: list[float]) -> None:
-        if len(likelihoods) == 1:
-            return
-        change = min(max(time_s - self._time_s, 1e-3) * _CHANGE_PER_S, 0.5)
-        joint = [b * likelihood for b, likelihood in zip(self._belief, likelihoods, strict=True)]
-        kept, spread = (1.0 - change) / sum(joint), change / len(joint)
-        self._belief = [each * kept + spread for each in joint]
-        self._time_s, self.surface = time_s, joint.index(max(joint))
+    def _update(self, time_s: float, joint: list[float]) -> float:
+        change = 1.0 - math.exp(-_CHANGE_PER_S * (abs(time_s - self._time_s) + 1e-3))
+        total, spread = sum(joint), change / len(joint)
+        kept = (1.0 - change) / total
+        self._belief, self._time_s = [each * kept + spread for each in joint], time_s
+        return total
 
-    def _track_surprise(self, square_m2: float, known_m2: float, noise_m2: float) -> None:
+    def _track_surprise(self, square_m2: float, known_m2: float) -> None:
         """Cover for the model until its next refit, when most readings say that it is far off."""
-        if square_m2 > 4.0 * (known_m2 + noise_m2):
-            self._surprise = min(self._surprise * 1.35, self.max_surprise)
-        elif square_m2 < 0.04 * noise_m2:
-            self._surprise = max(self._surprise**0.9 * 0.75, 0.02)
+        if square_m2 > 4.0 * (known_m2 + self.variance_m2):
+            surprise = min(self._surprise * 1.35, _MAX_SURPRISE)
         else:
-            self._surprise **= 0.9
-
-    def _factor(self) -> float:
-        surprise = self._surprise
+            surprise = self._surprise**0.9 * (0.75 if square_m2 < 0.04 * self.variance_m2 else 1.0)
+        self._surprise = surprise
         if surprise > _SURPRISE_SLACK:
-            return (surprise / _SURPRISE_SLACK) ** 2
-        return 1.0 if surprise * _SURPRISE_SLACK > 1.0 else (surprise * _SURPRISE_SLACK) ** 2
+            self._factor = (surprise / _SURPRISE_SLACK) ** 2
+        else:
+            self._factor = (
+                1.0 if surprise * _SURPRISE_SLACK > 1.0 else (surprise * _SURPRISE_SLACK) ** 2
+            )

@@ -31,7 +31,7 @@ def _prior_precision() -> Floats:
     """Any common level, a smooth course from knot to knot, and some effect of tilt."""
     knots = np.arange(len(KNOTS_M))
     covariance = np.eye(FEATURES)
-    covariance[:-1, :-1] = 3.0**2 + 2.5**2 * 0.8 ** np.abs(knots[:, None] - knots)
+    covariance[:-1, :-1] = 2.0**2 + 2.5**2 * 0.8 ** np.abs(knots[:, None] - knots)
     return np.linalg.inv(covariance)
 
 

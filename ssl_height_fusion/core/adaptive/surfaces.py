@@ -7,6 +7,7 @@ viewpoint-dependent observation model.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -108,6 +109,7 @@ class Surfaces:
         true, short, long = densities(behaviour, readings)
         return log_likelihoods(behaviour, readings, true + short + long)
 
+    @cached_property
     def ceilings_m(self) -> list[float]:
         """For each surface, the height above which most level readings are lost, or NaN."""
         heights_m = np.geomspace(KNOTS_M[0], KNOTS_M[-1], 120)

@@ -1,0 +1,79 @@
+"""The estimate that users see: the filter's, widened by every doubt that it can't express."""
+
+import math
+
+from ssl_height_fusion.core.adaptive.ground import EASING_S, Ground, Parting
+from ssl_height_fusion.core.adaptive.kalman import Filter
+from ssl_height_fusion.core.adaptive.range_channel import RangeChannel
+from ssl_height_fusion.core.records import Estimate
+
+# Real errors have heavier tails than the model's, most of all in an outage.
+_CAUTION, _OUTAGE_CAUTION = 1.5, 2.5
+_RANGE_BIAS = 0.015
+_RANGE_TIMING_S = 0.05
+_UNSETTLED_M2 = 1.0
+_UNKNOWN_M2 = 10.0**2
+
+
+class Outlook:
+    """Worked out when something has changed, and carried forward in time for each estimate."""
+
+    def __init__(
+        self, state: Filter, ranges: RangeChannel, ground: Ground, parting: Parting
+    ) -> None:
+        self.stale = True
+        self.scale_error = 0.0
+        self._state, self._ranges, self._ground, self._parting = state, ranges, ground, parting
+
+    def at(self, time_s: float) -> Estimate:
+        """The estimate at a time near the filter's."""
+        if self.stale:
+            self._refresh(time_s)
+        state = self._state
+        ahead_s, speed_mps = time_s - state.time_s, state.speed_mps
+        moved_m = ahead_s * speed_mps
+        grown_m2 = abs(ahead_s) * state.growth_m2ps + ahead_s * ahead_s * self._speed_m2ps2
+        height_m = self._height_m + moved_m
+        # Skips the keyword handling of a named tuple, which costs as much as all the rest.
+        return tuple.__new__(
+            Estimate,
+            (
+                time_s,
+                0.0 if height_m < 0.0 else self._most_m if height_m > self._most_m else height_m,
+                self._height_m2 + grown_m2,
+                self._altitude_m + moved_m,
+                self._altitude_m2 + grown_m2,
+                speed_mps,
+                self._speed_m2ps2,
+            ),
+        )
+
+    def _refresh(self, time_s: float) -> None:
+        state, ranges, ground = self._state, self._ranges, self._ground
+        height_m, filter_m2, in_use = state.height_m, state.variance_m2, ranges.in_use(time_s)
+        bias_m, late_m = _RANGE_BIAS * height_m, _RANGE_TIMING_S * state.speed_mps
+        variance_m2 = _CAUTION * filter_m2 + bias_m * bias_m + late_m * late_m
+        if not in_use:
+            variance_m2 += (_OUTAGE_CAUTION - _CAUTION) * max(filter_m2 - ranges.fused_m2, 0.0)
+            variance_m2 += (self.scale_error * (height_m - ranges.fused_m)) ** 2
+        if not ranges.settled:
+            variance_m2 += _UNKNOWN_M2 if ranges.accepted_s == -math.inf else _UNSETTLED_M2
+
+        hidden_m, parting_m = ground.hidden_m(time_s), self._parting.total_m / 2.0
+        self._altitude_m = state.level_m + ground.level_m - hidden_m
+        doubt_m2 = ground.variance_m2 + hidden_m * hidden_m + parting_m * parting_m
+        self._altitude_m2 = variance_m2 + doubt_m2
+        easing_mps = hidden_m / EASING_S
+        self._speed_m2ps2 = _CAUTION * state.speed_variance_m2ps2 + easing_mps * easing_mps
+
+        self._most_m = math.inf
+        if ranges.hint_m:
+            height_m += ranges.hint_m
+        elif ranges.ceiling.passed:
+            height_m, narrowed_m2 = ranges.ceiling.conditioned(height_m, filter_m2)
+            variance_m2 *= narrowed_m2 / filter_m2
+        elif ranges.stuck and in_use:
+            variance_m2 += (ranges.hidden_below_m**2 + self._parting.lead_m**2) / 4.0
+            self._most_m = ranges.hidden_below_m or math.inf
+        self._height_m, self._height_m2 = height_m, variance_m2 + ranges.doubt_m2
+        self.stale = False
