@@ -62,9 +62,10 @@ class Rig:
         }
         self._clock = node.create_publisher(Clock, "clock", 10)
         self._barrier = node.create_publisher(Empty, "barrier", 10)
-        node.create_subscription(Empty, "barrier", self._barriers.append, 10)
         for name, kind in OUTPUTS.items():
             node.create_subscription(kind, name, self.heard[name].append, 1000)
+        # Last, as the executor on Humble serves subscriptions in this order.
+        node.create_subscription(Empty, "barrier", self._barriers.append, 10)
         remaps = (f"__ns:={namespace}", "/clock:=clock", "/diagnostics:=diagnostics")
         self.arguments = ["--ros-args", *(word for each in remaps for word in ("-r", each))]
         for name, value in parameters.items():

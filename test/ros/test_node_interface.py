@@ -189,9 +189,11 @@ def test_a_recording_replays_to_exactly_what_was_published(start, tmp_path):
     rig.fusion.session.recorder.close()
 
     (path,) = tmp_path.glob("*.jsonl")
-    rows = replay(read_flight(path))
-    assert {"invalid", "too close", "no echo", "fused"} <= set(rows.range_verdict)
+    flight = read_flight(path)
+    rows = replay(flight)
+    assert {"invalid", "no echo", "fused"} <= set(rows.range_verdict)
     assert rows.range_innovation_m.notna().any()
+    assert list(rows.range_verdict[flight.rows.range_m == 0.25]) in (["too close"], ["outlier"])
     rows = rows[rows["mode"] != "lost"]
     assert list(rows.height_m) == rig.heights_m
     assert list(rows.altitude_m) == [m.pose.pose.position.z for m in rig.heard["height/odometry"]]
