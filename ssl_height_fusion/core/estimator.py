@@ -80,20 +80,12 @@ class HeightEstimator:
         elif min_m * _ROUNDING < range_m < max_m / _ROUNDING and range_m < MAX_RANGE_M:
             verdict = self.method.add_height(taken_s, range_m * cosine - mount_m, range_m, tilt_rad)
         else:
-            why, limit_m = self._out_of_range(range_m, min_m, max_m)
-            verdict = self.method.add_no_height(taken_s, why, limit_m * cosine - mount_m, tilt_rad)
+            near = range_m <= min_m * _ROUNDING
+            far = not near or -1.0 < range_m <= 0.0  # sensors write a zero past either limit
+            below_m = (min_m or _USUAL_BLIND_M) * cosine - mount_m if near else None
+            above_m = max_m * cosine - mount_m if far else None
+            verdict = self.method.add_no_height(taken_s, below_m, above_m, tilt_rad)
         return self._conclude(self.range, verdict)
-
-    def _out_of_range(self, range_m: float, min_m: float, max_m: float) -> tuple[Verdict, float]:
-        blind_m = min_m or _USUAL_BLIND_M
-        if -math.inf < range_m <= 0.0:  # sensors write this past either limit
-            too_close = self._last is not None and (
-                self._last.height_m + math.sqrt(self._last.variance_m2) < blind_m + 0.2
-                or self.range.verdict is Verdict.TOO_CLOSE
-            )
-        else:
-            too_close = range_m <= min_m * _ROUNDING
-        return (Verdict.TOO_CLOSE, blind_m) if too_close else (Verdict.NO_ECHO, max_m)
 
     def add_pressure(self, time_s: float, pressure_pa: float) -> Estimate | None:
         """Take a static pressure. Values in hPa, or 100 times too large, are recognised."""

@@ -24,9 +24,9 @@ class Method(Protocol):
         """Take a range, both corrected for tilt and mounting and as the sensor sent it."""
 
     def add_no_height(
-        self, time_s: float, why: Verdict, limit_m: float, tilt_rad: float
+        self, time_s: float, below_m: float | None, above_m: float | None, tilt_rad: float
     ) -> Verdict:
-        """Take the news that the range is TOO_CLOSE or has NO_ECHO, and the limit it passed."""
+        """Take the news that the height is below one limit, above the other, or either."""
 
     def add_pressure_altitude(self, time_s: float, altitude_m: float) -> Verdict:
         """Take a pressure, as standard-atmosphere altitude."""

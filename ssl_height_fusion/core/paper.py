@@ -58,12 +58,12 @@ class PaperMethod:
         return Verdict.FUSED
 
     def add_no_height(
-        self, time_s: float, why: Verdict, limit_m: float, tilt_rad: float
+        self, time_s: float, below_m: float | None, above_m: float | None, tilt_rad: float
     ) -> Verdict:
         """Stop using the last range."""
         if time_s >= self._learner.range.time_s:
             self._learner.range.withdrawn = True
-        return why
+        return Verdict.TOO_CLOSE if above_m is None else Verdict.NO_ECHO
 
     def add_pressure_altitude(self, time_s: float, altitude_m: float) -> Verdict:
         """Take a pressure altitude, unless no vehicle could have got there."""

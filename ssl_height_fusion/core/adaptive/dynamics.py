@@ -68,14 +68,14 @@ LOG_SPREAD = np.array(Noise(1.5, 1.7, 2.0, 1.5, 2.0, 1.5, 2.0, 1.6, 1.5, 2.0, 1.
 
 ROUGHNESS_S = 0.45
 FLUTTER_S = 0.2
-GUST_S = 4.5
+GUST_S = 6.0
 WARM_UP_S = 30.0
 CRUISE_S = 1.8
 SWAY_RAD_PER_S = 0.9
 SWAY_DAMPING = 0.45
 WIND_HEIGHT_M = 11.0
 IMU_SPEED_NOISE_MPS = 0.012
-KV, KU, KB, KD, KC, KW, CF, AC, AU, AB = 0.5, 0.5, 0.1, 1.5, 1.4, 1.2, 0.05, 0.3, 0.05, 1.0
+KV, KU, KB, KD, KC, KW, CF, AC, AU, AB = 0.5, 0.5, 0.1, 2.5, 1.4, 1.2, 0.05, 0.3, 0.05, 1.0
 
 _DRIFT = np.zeros((STATES, STATES))
 _DRIFT[HEIGHT, [CRUISE, SWAY_SPEED]] = _DRIFT[SWAY, SWAY_SPEED] = 1.0
@@ -172,7 +172,7 @@ def driving_variances(
     # The factors were fitted across vehicles: they favour bridging an outage over one-step fit.
     return [
         0.0,
-        KD * rough * rough * (1 + AB * alarm),
+        KD * rough * rough * (1.0 + AB * alarm),
         0.0,
         wind * flutter * flutter,
         KC * wind * gust * gust,

@@ -28,7 +28,8 @@ from ssl_height_fusion.core.adaptive.dynamics import (
 
 UNSEEN_ACCELERATION_MPS2 = 0.5
 _AGITATION_GAIN, _AGITATION_S = 0.02, 2.5
-_LEAN_MEMORY, _LEAN_SIGMAS, _ALARM_S = 0.75, 2.5, 0.7
+_LEAN_MEMORY, _LEAN_SIGMAS, _ALARM_S = 0.75, 3.0, 0.7
+_UNAIDED_LEAN_SIGMAS = 1.5  # with no range to correct it, a late start costs more
 _LEAN_GAIN = math.sqrt(1.0 - _LEAN_MEMORY**2)
 _ALARM_PER_M2PS2 = 30.0
 _STEPS_PER_UPKEEP = 64
@@ -152,7 +153,7 @@ class Filter:
         dger(gain, shared, shared, 1, 1, self._both.T, True, True, True)  # in place
         return miss, variance
 
-    def agitate(self, miss: float, variance: float) -> None:
+    def agitate(self, miss: float, variance: float, unaided: bool = False) -> None:
         """Expect livelier motion after surprises, and calmer motion after none."""
         sigmas = miss / math.sqrt(variance)
         if abs(sigmas) > 4.0:
@@ -161,8 +162,9 @@ class Filter:
         if 0.5 < agitation < 300.0:
             self._agitation = agitation
         lean_sigmas = self.lean_sigmas = _LEAN_MEMORY * self.lean_sigmas + _LEAN_GAIN * sigmas
-        if abs(lean_sigmas) > _LEAN_SIGMAS:
-            self._alarm += abs(lean_sigmas) - _LEAN_SIGMAS
+        excess = abs(lean_sigmas) - (_UNAIDED_LEAN_SIGMAS if unaided else _LEAN_SIGMAS)
+        if excess > 0.0:
+            self._alarm += excess
 
     def loosen(self, height_m: float, speed_mps: float) -> None:
         """Admit that the motion was misjudged by about this much, whatever the IMU said."""

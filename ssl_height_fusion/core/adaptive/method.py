@@ -22,6 +22,7 @@ _SLOW_STEP_S = 0.095
 _FAST_RANGE_S = 0.06
 _MAX_COAST_S = 0.12
 _GROUNDED_M = 0.5
+_SOUND_IMU_RATIO = 0.3
 _FIRST_RANGE_WAIT_S = 1.0
 
 
@@ -55,13 +56,11 @@ class AdaptiveMethod:
         return self._after_range(self._range.add(time_s, height_m, range_m, tilt_rad))
 
     def add_no_height(
-        self, time_s: float, why: Verdict, limit_m: float, tilt_rad: float
+        self, time_s: float, below_m: float | None, above_m: float | None, tilt_rad: float
     ) -> Verdict:
-        """Take the news that the ground is too close, or gave no echo."""
+        """Take the news that the height is past a limit."""
         self._catch_up(time_s)
-        if why is Verdict.NO_ECHO:
-            return self._after_range(self._range.add_no_echo(time_s, limit_m, tilt_rad))
-        return self._after_range(self._range.add_too_close(time_s, limit_m))
+        return self._after_range(self._range.add_past_limit(time_s, below_m, above_m, tilt_rad))
 
     def add_pressure_altitude(self, time_s: float, altitude_m: float) -> Verdict:
         """Take a pressure altitude."""
@@ -127,7 +126,9 @@ class AdaptiveMethod:
         if imu.time_s > imu.fused_s and now_s - imu.fused_s >= _SLOW_STEP_S:
             imu.fuse(now_s)
         if pressure.block.count and now_s - pressure.fused_s >= _SLOW_STEP_S:
-            pairing.pressures.add(*pressure.fuse(now_s, ranges.in_use(now_s), ranges.blind))
+            pairing.pressures.add(
+                *pressure.fuse(now_s, ranges.in_use(now_s), ranges.sinking(now_s))
+            )
         state.settle()
         if ranged:
             ranges.fused_m, ranges.fused_m2 = state.height_m, state.variance_m2
@@ -183,6 +184,13 @@ class AdaptiveMethod:
 
     def _swap_model(self) -> None:
         learner = self.learner
-        self.trained, self._state.noise = learner.trained, learner.noise
+        # Roughness well under the white noise is mostly that noise, misread.
+        misread_m2 = 2.0 * self._range.belief.noise_variance_m2(self._state.height_m, 0.0)
+        roughness_m = learner.noise.roughness_m
+        roughness_m *= roughness_m / math.sqrt(roughness_m**2 + misread_m2)
+        self._state.noise = learner.noise._replace(roughness_m=roughness_m)
+        self.trained = learner.trained
+        sound = learner.noise.imu_ratio < _SOUND_IMU_RATIO
+        self._outlook.inertial = sound and self._now_s - self._imu.time_s < 1.0
         self._outlook.scale_error = learner.scale.error
         self._pressure.remap(learner.scale.value, learner.correction)

@@ -14,13 +14,13 @@ from ssl_height_fusion.core.adaptive.dynamics import (
 from ssl_height_fusion.core.adaptive.moments import MIXES, WIDTHS, WORTH, Sums
 
 # Overlapping windows, and statistics that share readings, are worth less than their number.
-_NOISE_EVIDENCE = 0.5
+_NOISE_EVIDENCE = 0.35
 _SCALE_EVIDENCE = 0.65
 _NEWTON_STEPS = 2
 _MAX_LOG_RATIO = 7.0
 
 _GAINS = np.geomspace(0.4, 2.5, 121)  # metres of pressure altitude per metre of height
-_USUAL_SCALE_ERROR, _ODD_SCALE_ERROR, _ODD_SHARE = 0.03, 0.4, 0.05
+_USUAL_SCALE_ERROR, _ODD_SCALE_ERROR, _ODD_SHARE = 0.05, 0.4, 0.05
 _MISFIT_FLOOR_M2 = 0.08**2
 
 

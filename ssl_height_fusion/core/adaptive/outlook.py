@@ -8,7 +8,7 @@ from ssl_height_fusion.core.adaptive.range_channel import RangeChannel
 from ssl_height_fusion.core.records import Estimate
 
 # Real errors have heavier tails than the model's, most of all in an outage.
-_CAUTION, _OUTAGE_CAUTION = 1.5, 2.5
+_CAUTION, _OUTAGE_CAUTION, _INERTIAL_CAUTION = 1.3, 2.0, 1.35
 _RANGE_BIAS = 0.015
 _RANGE_TIMING_S = 0.05
 _UNSETTLED_M2 = 1.0
@@ -23,6 +23,7 @@ class Outlook:
     ) -> None:
         self.stale = True
         self.scale_error = 0.0
+        self.inertial = False  # a sound IMU sees the manoeuvres that the model can only expect
         self._state, self._ranges, self._ground, self._parting = state, ranges, ground, parting
 
     def at(self, time_s: float) -> Estimate:
@@ -54,10 +55,11 @@ class Outlook:
         bias_m, late_m = _RANGE_BIAS * height_m, _RANGE_TIMING_S * state.speed_mps
         variance_m2 = _CAUTION * filter_m2 + bias_m * bias_m + late_m * late_m
         if not in_use:
-            variance_m2 += (_OUTAGE_CAUTION - _CAUTION) * max(filter_m2 - ranges.fused_m2, 0.0)
+            caution = _INERTIAL_CAUTION if self.inertial else _OUTAGE_CAUTION
+            variance_m2 += (caution - _CAUTION) * max(filter_m2 - ranges.fused_m2, 0.0)
             variance_m2 += (self.scale_error * (height_m - ranges.fused_m)) ** 2
         if not ranges.settled:
-            variance_m2 += _UNKNOWN_M2 if ranges.accepted_s == -math.inf else _UNSETTLED_M2
+            variance_m2 += _UNKNOWN_M2 if ranges.guessed else _UNSETTLED_M2
 
         hidden_m, parting_m = ground.hidden_m(time_s), self._parting.total_m / 2.0
         self._altitude_m = state.level_m + ground.level_m - hidden_m

@@ -4,7 +4,7 @@ import math
 
 from ssl_height_fusion.core.adaptive.blocks import Block
 from ssl_height_fusion.core.adaptive.correction import NO_CORRECTION, Correction
-from ssl_height_fusion.core.adaptive.dynamics import HEIGHT, OFFSET, summing
+from ssl_height_fusion.core.adaptive.dynamics import GUST, HEIGHT, OFFSET, summing
 from ssl_height_fusion.core.adaptive.kalman import Filter, padded
 from ssl_height_fusion.core.records import FUSED, SensorRecord, Verdict
 
@@ -12,11 +12,11 @@ _GLITCH_M, _GLITCH_MPS = 8.0, 30.0
 _GLITCHES_FOR_A_NEW_LEVEL = 3
 _FROZEN_S, _FROZEN_READINGS = 1.5, 6
 _STALE_S = 0.25
-_OUTLIER_SIGMAS, _DOOR_SIGMAS = 4.0, 6.0
-_BLIND_M2_PER_BLOCK = 0.3**2
+_OUTLIER_SIGMAS, _DOOR_SIGMAS = 4.0, 4.0
+_SINKING_M2 = 0.3**2
 _CORRECTION_ERROR = 0.1
 _ANCHOR_S = 15.0
-_OFFSET, _HEIGHT = summing(OFFSET), padded(summing(HEIGHT))
+_OFFSET, _GUST, _HEIGHT = summing(OFFSET), summing(GUST), padded(summing(HEIGHT))
 
 
 class PressureChannel:
@@ -56,7 +56,7 @@ class PressureChannel:
         self.block.add(time_s, altitude_m - self._origin_m, 1.0)
         return FUSED
 
-    def fuse(self, now_s: float, ranging: bool, blind: bool) -> tuple[float, float, float]:
+    def fuse(self, now_s: float, ranging: bool, sinking: bool) -> tuple[float, float, float]:
         """Fuse the block, and return it."""
         state = self._state
         time_s, pressure_m, share = taken = self.block.take()
@@ -67,15 +67,15 @@ class PressureChannel:
             excess_m, slope = self.correction.at(state.height_m)
             row, value_m = row + slope * _HEIGHT, value_m - excess_m + slope * state.level_m
             variance_m2 += (_CORRECTION_ERROR * excess_m) ** 2
-        if blind:  # ground effect is at its worst, and there is no range to tell it from motion
-            state.shift(_OFFSET, 0.0, _BLIND_M2_PER_BLOCK)
+        if sinking:  # ground effect is at its worst, and there is no range to tell it from motion
+            state.shift(_GUST, 0.0, _SINKING_M2)
         miss_m, spread_m2 = state.observe(row, value_m, variance_m2, _OUTLIER_SIGMAS)
         self._record.innovation_m, self._record.innovation_variance_m2 = miss_m, spread_m2
         self._misses = self._misses + 1 if miss_m * miss_m > _DOOR_SIGMAS**2 * spread_m2 else 0
         if not ranging:
-            state.agitate(miss_m, spread_m2)
+            state.agitate(miss_m, spread_m2, unaided=True)
         elif self._misses > 1:  # the range says that the vehicle stayed: a door, or ground effect
-            state.shift(_OFFSET, 0.0, miss_m**2)
+            state.shift(_GUST, 0.0, miss_m**2)
         if ranging:
             kept = math.exp((self.fused_s - now_s) / _ANCHOR_S)
             self._anchor_m = pressure_m + kept * (self._anchor_m - pressure_m)

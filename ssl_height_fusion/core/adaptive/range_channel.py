@@ -19,13 +19,15 @@ _MIN_GATE_M = 0.1
 _GATE_SIGMAS = 3.0
 _MANOEUVRE_M = 0.5
 _CROWDED = 0.35
-RK = 1.0
+# Residuals are judged against a cautious estimate, which hides some of the noise.
+_NOISE_MARGIN = 1.8
 _LAGGING_SIGMAS = 2.5
 _OUTAGE_S = 0.4
 _STEP_READINGS, _STEP_S = 4, 0.22
 _BLOCKED_S = 2.0
 _READINGS_TO_SETTLE = 3
-_BLIND_READINGS_PER_S = 4.0
+_SINKING_S, _SINKING_READINGS_PER_S, _BLIND_READINGS_PER_S = 2.0, 4.0, 30.0
+_NEAR_M = 0.2
 
 
 class RangeChannel:
@@ -42,6 +44,7 @@ class RangeChannel:
         self.stuck = False  # the reading in use would be the same if the vehicle moved
         self.hidden_below_m = 0.0  # the vehicle may be anywhere under this height
         self.blind = False  # too close for any reading
+        self.guessed = True  # no reading has yet said where the ground is
         self.broken = False  # the next range can't be compared with earlier ones
         self.hint_m = self.doubt_m2 = 0.0  # what readings not yet believed suggest
         self._state, self._ground, self._learner, self._record = state, ground, learner, record
@@ -64,7 +67,8 @@ class RangeChannel:
             self._clutter += 0.05 * (1.0 - self._clutter)
             return Verdict.OUTLIER
         self._clutter *= 0.95
-        self._accept(time_s, height_m, RK * self._noise_m2)
+        self.guessed = False
+        self._accept(time_s, height_m, _NOISE_MARGIN * self._noise_m2)
         if self.settled:
             if range_m < repeats.lowest_m:
                 repeats.lowest_m = range_m
@@ -76,8 +80,20 @@ class RangeChannel:
         self._changed_s = time_s
         return self._release(FUSED)
 
-    def add_too_close(self, time_s: float, limit_m: float) -> Verdict:
-        """Take the news that the ground is nearer than this."""
+    def add_past_limit(
+        self, time_s: float, below_m: float | None, above_m: float | None, tilt_rad: float
+    ) -> Verdict:
+        """Take the news that the height is below one limit, above the other, or either."""
+        if below_m is not None:
+            expected_m, known_m2 = self._state.predicted(time_s)
+            near = expected_m + math.sqrt(known_m2) < below_m + _NEAR_M
+            if above_m is None or self.blind or near or self.accepted_s == -math.inf:
+                # Until a reading proves it, a zero only suggests that the vehicle is on the ground.
+                self.guessed &= above_m is not None
+                return self._add_too_close(time_s, below_m)
+        return self._add_no_echo(time_s, above_m or math.inf, tilt_rad)
+
+    def _add_too_close(self, time_s: float, limit_m: float) -> Verdict:
         if self._repeats.judge(time_s, -math.inf, 0.0) is Repeat.FROZEN:
             return self._release(Verdict.FROZEN)
         limit_m = max(limit_m, 0.02)
@@ -91,15 +107,15 @@ class RangeChannel:
                 return Verdict.OUTLIER
             self._step(miss_m, known_m2)
         # However fast they come, these readings say only so much.
-        gap_s = min(max(time_s - self.accepted_s, 1e-3), 1.0 / _BLIND_READINGS_PER_S)
-        self._accept(time_s, limit_m / 2.0, (limit_m / 2.0) ** 2 / (_BLIND_READINGS_PER_S * gap_s))
+        worth_per_s = _SINKING_READINGS_PER_S if self.sinking(time_s) else _BLIND_READINGS_PER_S
+        worth = min(max(time_s - self.accepted_s, 1e-3) * worth_per_s, 1.0)
+        self._accept(time_s, limit_m / 2.0, (limit_m / 2.0) ** 2 / worth)
         self.stuck = self.blind = True
         self.hidden_below_m = limit_m
         self.ceiling.hear(time_s, limit_m)
         return Verdict.TOO_CLOSE
 
-    def add_no_echo(self, time_s: float, limit_m: float, tilt_rad: float) -> Verdict:
-        """Take the news that no echo came."""
+    def _add_no_echo(self, time_s: float, limit_m: float, tilt_rad: float) -> Verdict:
         self.hint_m = 0.0
         if self.settled and not self.ceiling.passed:
             expected_m, known_m2 = self._state.predicted(time_s)
@@ -137,6 +153,10 @@ class RangeChannel:
         gap_s = time_s - self.accepted_s
         return gap_s < _OUTAGE_S or gap_s < 2.5 * self._record.interval_s
 
+    def sinking(self, time_s: float) -> bool:
+        """Whether the vehicle has only just dropped below the sensor's reach."""
+        return self.blind and time_s - self._changed_s < _SINKING_S
+
     def teaches(self, time_s: float) -> bool:
         """Whether the readings in use are fit to learn from."""
         held = self.stuck and time_s - self._changed_s > 0.7 and not self.hidden_below_m
@@ -154,14 +174,17 @@ class RangeChannel:
         """Whether to believe a reading. If it overrules the estimate, this moves the estimate."""
         miss_m, rival, in_use = height_m - expected_m, self._rival, self.in_use(time_s)
         chance, onward = 0.0, None
-        if new and in_use and not (rival and rival.support > 1):
+        if new and in_use and not (self.blind or (rival and rival.support > 1)):
             reading = expected_m, tilt_rad, miss_m, known_m2, 1.0, 0.0
             chance = self.belief.weigh(time_s, reading)
             self._noise_m2 = self.belief.variance_m2
             self._learn(time_s, reading)
-        elif self.accepted_s == -math.inf:
+        elif self.guessed or (self.blind and height_m < self.hidden_below_m + _NEAR_M):
             self._noise_m2 = self.belief.noise_variance_m2(height_m, tilt_rad)
-            self._step(miss_m, 0.0)
+            if self.blind and miss_m < self.hidden_below_m + _NEAR_M:
+                self._state.loosen(self.hidden_below_m, 0.5)
+            else:
+                self._step(miss_m, 0.0 if self.accepted_s == -math.inf else miss_m**2)
             return True
         else:
             if new and rival:
@@ -229,7 +252,7 @@ class RangeChannel:
 
     def _accept(self, time_s: float, height_m: float, variance_m2: float) -> None:
         self.block.add(time_s, height_m, variance_m2)
-        if not self.settled:
+        if not (self.settled or self.guessed):
             self._agreed = 1 if self._rival else self._agreed + 1
             self.settled = self._agreed >= _READINGS_TO_SETTLE
         self.accepted_s, self._rival, self.hint_m = time_s, None, 0.0
