@@ -56,8 +56,8 @@ setup(
     extras_require={
         "ros": ros_wheels("7.1.6", "8.4.3", "5.3.6"),
         "ros-kilted": ros_wheels("9.1.2", "9.3.3", "5.5.1"),
-        "test": ["pytest", "hypothesis"],
-        "dev": ["ruff", "mypy", "filterpy", "psutil"],
+        "test": ["pytest", "hypothesis", "gtsam; platform_machine == 'x86_64'"],
+        "dev": ["ruff", "mypy", "filterpy", "psutil", "cma"],
     },
     entry_points={
         "console_scripts": [

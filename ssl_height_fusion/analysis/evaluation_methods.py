@@ -9,6 +9,7 @@ import pandas as pd
 from ssl_height_fusion.analysis.baselines import autopilot, barometer_alone, range_alone
 from ssl_height_fusion.analysis.baselines_ekf import plain_ekf
 from ssl_height_fusion.analysis.replay import honoured, replay
+from ssl_height_fusion.analysis.smoother import smooth
 from ssl_height_fusion.core.parameters import Parameters
 from ssl_height_fusion.logs.flight import Flight
 
@@ -25,6 +26,10 @@ class Method(NamedTuple):
 
 def _adaptive(flight: Flight, parameters: Parameters) -> pd.DataFrame:
     return replay(flight, honoured(parameters.changed(), "adaptive") | {"method": "adaptive"})
+
+
+def _smoother(flight: Flight, parameters: Parameters) -> pd.DataFrame:
+    return smooth(flight, honoured(parameters.changed(), "adaptive") | {"method": "adaptive"})
 
 
 def _paper(flight: Flight, parameters: Parameters) -> pd.DataFrame:
@@ -46,4 +51,5 @@ METHODS = {
     "ekf": Method("plain EKF", plain_ekf),
     "paper": Method("paper's method", _paper),
     "adaptive": Method("ours", _adaptive),
+    "smoother": Method("ours, in hindsight", _smoother, onboard=False),
 }

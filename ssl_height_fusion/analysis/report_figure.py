@@ -15,6 +15,7 @@ COLOURS = {
     "ekf": "#cc79a7",
     "paper": "#8c6d31",
     "adaptive": "#0060b0",
+    "smoother": "#6a3d9a",
     "reference": "#222222",
     "fault": "#d5300a",
     "muted": "#8a94a0",

@@ -19,6 +19,8 @@ COMMANDS = {
     "doctor": "live",
     "evaluate": "evaluate",
     "replay": "offline",
+    "smooth": "hindsight",
+    "tune": "hindsight",
     "convert": "offline",
     "dataset": "research",
     "simulate": "research",
