@@ -82,6 +82,13 @@ class Parameters(Declared):
         bounds=(0.4, 2.5),
         method="adaptive",
     )
+    model_ceiling_m: float = declare(
+        0.0,
+        "Learned: the height at which the range sensor last ran out; 0 is unknown.",
+        unit="m",
+        bounds=(0.0, 1000.0),
+        method="adaptive",
+    )
     model_surfaces: tuple[float, ...] = declare(
         (0.0,),
         "Learned: the surface model to start from, 44 weights for each surface.",

@@ -11,6 +11,11 @@ class Block:
         self.taken_s = -math.inf
         self._time_s = self._value_m = self._variance = 0.0
 
+    @property
+    def time_s(self) -> float:
+        """The mean time of the readings."""
+        return self._time_s / self.count
+
     def add(self, time_s: float, value_m: float, variance: float) -> None:
         """Add a reading."""
         self.count += 1

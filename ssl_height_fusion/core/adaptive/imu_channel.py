@@ -13,6 +13,7 @@ from ssl_height_fusion.core.adaptive.kalman import Filter, padded
 
 _SMOOTHING_S = 0.15
 _MAX_GAP_S = 0.3
+_USELESS_RATIO = 0.7
 
 
 class ImuChannel:
@@ -44,10 +45,11 @@ class ImuChannel:
         state = self._state
         ahead_s = state.time_s - self.time_s
         self.fused_s = now_s
-        if abs(ahead_s) > _MAX_GAP_S:
+        if abs(ahead_s) > _MAX_GAP_S or state.noise.imu_ratio > _USELESS_RATIO:
+            self._interrupted = True
             return
         if self._interrupted:
-            state.shift(summing(IMU_ERROR), 0.0, 10.0**2)
+            state.shift(summing(IMU_ERROR), 0.0, 100.0**2)
             self._interrupted = False
         accel_mps2 = self._row[IMU_LEAD] = self._smooth_mps2 - state.imu_bias_mps2
         state.accel_mps2 = accel_mps2

@@ -91,7 +91,7 @@ class Learner:
         moments = self._moments
         moments.digest()
         yield
-        scale = fit_scale(moments.lasting, self.noise, self.scale.value, self._prior_scale)
+        scale = fit_scale(moments.lasting, self.noise, self._prior_scale)
         noise = fit_noise(moments.recent, scale.value, self.noise, self._prior, self._log_spread)
         if self.strides.unseen >= _STRIDES_PER_REFIT:
             yield

@@ -40,6 +40,7 @@ class AdaptiveMethod:
         ground, parting = self._ground, self._parting = Ground(), Parting()
         self._range = RangeChannel(state, ground, learner.surface_learner, range_record)
         self._pressure = PressureChannel(state, pressure_record, learner.scale.value)
+        self._range.ceiling.seen_m = parameters.model_ceiling_m or math.nan
         self._imu = ImuChannel(state)
         self._pairing = Pairing(range_record, pressure_record)
         self._outlook = Outlook(state, self._range, ground, parting)
@@ -94,7 +95,12 @@ class AdaptiveMethod:
 
     def learned(self) -> dict[str, Value]:
         """What is known of this vehicle, without the day's pressure."""
-        return self.learner.learned()
+        learned, ceiling_m = self.learner.learned(), self._range.ceiling.seen_m
+        return (
+            learned | {"model_ceiling_m": round(ceiling_m, 3)}
+            if learned and 0.0 < ceiling_m < 1000.0
+            else learned
+        )
 
     def _catch_up(self, time_s: float) -> None:
         if time_s > self._now_s:

@@ -15,13 +15,14 @@ from ssl_height_fusion.core.adaptive.moments import MIXES, WIDTHS, WORTH, Sums
 
 # Overlapping windows, and statistics that share readings, are worth less than their number.
 _NOISE_EVIDENCE = 0.35
-_SCALE_EVIDENCE = 0.65
+_SCALE_EVIDENCE = 1.5
+NS = 1.3
 _NEWTON_STEPS = 2
 _MAX_LOG_RATIO = 7.0
 
 _GAINS = np.geomspace(0.4, 2.5, 121)  # metres of pressure altitude per metre of height
 _USUAL_SCALE_ERROR, _ODD_SCALE_ERROR, _ODD_SHARE = 0.05, 0.4, 0.05
-_MISFIT_FLOOR_M2 = 0.08**2
+_MISFIT_FLOOR_M2 = 0.2**2
 
 
 class Scale(NamedTuple):
@@ -50,15 +51,16 @@ def fit_noise(sums: Sums, scale: float, start: Noise, prior: Noise, log_spread: 
     return Noise(*np.exp(np.clip(logs, -_MAX_LOG_RATIO - 2.0, 3.0)).tolist())
 
 
-def fit_scale(sums: Sums, noise: Noise, last: float, prior: float) -> Scale:
+def fit_scale(sums: Sums, noise: Noise, prior: float) -> Scale:
     """The posterior over a grid. Most barometers are near their prior; a few are far off."""
     weights = sums.weights[0, :, None] + 1e-9
     (range_m2, shared_m2), (_, pressure_m2) = sums.products[0, :, :2, :2].T[..., None] / weights
-    # The range's own noise is taken out of its movement, or it would shrink the scale.
+    # The range's own noise flattens a regression on it, by a share that is known.
     range_noise_m2 = sums.responses[0, :, :BY_PRESSURE] @ np.square(noise[:BY_PRESSURE])
-    range_noise_m2 = np.minimum(1.2 * range_noise_m2[:, None] / weights, range_m2)
-    misfit_m2 = pressure_m2 - 2.0 * _GAINS * shared_m2 + _GAINS**2 * (range_m2 - range_noise_m2)
-    misfit_m2 = np.maximum(misfit_m2 + range_noise_m2 / last**2, 0.0) + 0.1 * range_noise_m2
+    slopes = _GAINS * np.maximum(
+        1.0 - NS * range_noise_m2[:, None] / weights / (range_m2 + 1e-12), 0.0
+    )
+    misfit_m2 = np.maximum(pressure_m2 - 2.0 * slopes * shared_m2 + slopes**2 * range_m2, 0.0)
     degrees = _SCALE_EVIDENCE * weights[:, 0] / WIDTHS
     log_likelihood = -0.5 * degrees @ np.log(misfit_m2 + _MISFIT_FLOOR_M2)
     straying = np.log(_GAINS * prior)

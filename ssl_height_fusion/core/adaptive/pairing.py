@@ -21,6 +21,11 @@ class Pairing:
         """Time, range, its variance, pressure and its share of a reading's; NaN where absent."""
         ranges, pressures = self.ranges, self.pressures
         if ranges.count and pressures.count:
+            skew_s = pressures.time_s - ranges.time_s
+            if abs(skew_s) > _WAIT_S + 0.4 * self._range_record.interval_s:
+                # A slow sensor has missed a beat: its partner would be paired one beat off.
+                (ranges if skew_s > 0.0 else pressures).take()
+                return None
             range_s, range_m, range_m2 = ranges.take()
             time_s, pressure_m, share = pressures.take()
             return time_s, range_m + speed_mps * (time_s - range_s), range_m2, pressure_m, share

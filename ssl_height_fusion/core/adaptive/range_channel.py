@@ -17,10 +17,11 @@ NEW_TERRAIN = summing(HEIGHT) - summing(OFFSET)
 
 _MIN_GATE_M = 0.1
 _GATE_SIGMAS = 3.0
-_MANOEUVRE_M = 0.5
+_MANOEUVRE_M, _MANOEUVRE_MPS2 = 0.5, 2.0
 _CROWDED = 0.35
 # Residuals are judged against a cautious estimate, which hides some of the noise.
 _NOISE_MARGIN = 1.8
+KA = 0.3
 _LAGGING_SIGMAS = 2.5
 _OUTAGE_S = 0.4
 _STEP_READINGS, _STEP_S = 4, 0.22
@@ -68,7 +69,12 @@ class RangeChannel:
             return Verdict.OUTLIER
         self._clutter *= 0.95
         self.guessed = False
-        self._accept(time_s, height_m, _NOISE_MARGIN * self._noise_m2)
+        self._accept(
+            time_s,
+            height_m,
+            _NOISE_MARGIN * self._noise_m2
+            + KA * known_m2 * self.in_use(time_s) * min(1.0, self._record.interval_s) ** 2,
+        )
         if self.settled:
             if range_m < repeats.lowest_m:
                 repeats.lowest_m = range_m
@@ -117,11 +123,11 @@ class RangeChannel:
 
     def _add_no_echo(self, time_s: float, limit_m: float, tilt_rad: float) -> Verdict:
         self.hint_m = 0.0
-        if self.settled and not self.ceiling.passed:
+        if self.settled:
             expected_m, known_m2 = self._state.predicted(time_s)
             sigma_m = math.sqrt(known_m2 + self.belief.noise_variance_m2(expected_m, tilt_rad))
             self.ceiling.lose(expected_m, sigma_m, limit_m)
-            if expected_m + 2.0 * sigma_m < self.ceiling.top_m:
+            if expected_m < self.ceiling.top_m:
                 self.belief.lose(time_s, expected_m, tilt_rad)
                 self._learn(time_s, (expected_m, tilt_rad, 0.0, 1.0, 1.0, 1.0))
         return self._release(Verdict.NO_ECHO)
@@ -192,7 +198,11 @@ class RangeChannel:
             self._noise_m2 = self.belief.noise_variance_m2(expected_m, tilt_rad)
         spread_m2 = known_m2 + self._noise_m2
         self._record.innovation_m, self._record.innovation_variance_m2 = miss_m, spread_m2
-        near = chance > 0.5 or miss_m * miss_m < max(_MIN_GATE_M**2, _GATE_SIGMAS**2 * spread_m2)
+        near = (
+            chance > 0.5
+            or miss_m * miss_m < _GATE_SIGMAS**2 * spread_m2
+            or abs(miss_m) < _MIN_GATE_M + _MANOEUVRE_MPS2 / 2.0 * self._record.interval_s**2
+        )
         # After an outage the estimate is too vague to vouch for a reading: another reading must.
         vague = not in_use and known_m2 > max(_MIN_GATE_M**2, self._noise_m2)
         if near and not vague:

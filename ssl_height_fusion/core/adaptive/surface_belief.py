@@ -5,9 +5,10 @@ from bisect import bisect
 
 import numpy as np
 
+from ssl_height_fusion.core.adaptive.dynamics import Floats
+from ssl_height_fusion.core.adaptive.surface_chain import CHANGES_PER_S
 from ssl_height_fusion.core.adaptive.surfaces import ECHO_M, KNOTS_M, Surfaces, features
 
-_CHANGE_PER_S = 0.05
 _TILT_STEP_RAD = 0.1
 _HEIGHTS_M = np.geomspace(KNOTS_M[0], KNOTS_M[-1], 64)
 _EDGES_M = np.sqrt(_HEIGHTS_M[1:] * _HEIGHTS_M[:-1]).tolist()
@@ -27,6 +28,7 @@ class SurfaceBelief:
         self.variance_m2 = math.nan
         self._belief = surfaces.shares.tolist()
         self._tables: dict[int, list[list[Chances]]] = {}
+        self._log_margins = np.zeros(len(KNOTS_M))
         self._time_s = -math.inf
         self._surprise = self._factor = 1.0
 
@@ -35,9 +37,9 @@ class SurfaceBelief:
         """The likeliest surface."""
         return int(self._belief.index(max(self._belief)))
 
-    def use(self, surfaces: Surfaces) -> None:
-        """Swap in a model."""
-        self.surfaces, self._tables = surfaces, {}
+    def use(self, surfaces: Surfaces, log_margins: Floats) -> None:
+        """Swap in a model, with the log of a factor on its noise variance at each knot."""
+        self.surfaces, self._log_margins, self._tables = surfaces, log_margins, {}
         if len(self._belief) != len(surfaces.shares):
             self._belief = surfaces.shares.tolist()
 
@@ -46,6 +48,7 @@ class SurfaceBelief:
         if tilt not in self._tables:
             viewpoints = features(_HEIGHTS_M, np.full_like(_HEIGHTS_M, tilt * _TILT_STEP_RAD))
             noise_m2, short, long, lost = self.surfaces.behaviour(viewpoints)
+            noise_m2 = noise_m2 * np.exp(viewpoints[:, :-1] @ self._log_margins)
             heard, rest = 1.0 - lost, (1.0 - lost) * (1.0 - short)
             table = np.array([noise_m2, rest * (1.0 - long), heard * short, rest * long, lost])
             self._tables[tilt] = table.T.tolist()
@@ -86,7 +89,7 @@ class SurfaceBelief:
         return true / (self._update(time_s, joint) if len(joint) > 1 else joint[0])
 
     def _update(self, time_s: float, joint: list[float]) -> float:
-        change = 1.0 - math.exp(-_CHANGE_PER_S * (abs(time_s - self._time_s) + 1e-3))
+        change = 1.0 - math.exp(-CHANGES_PER_S * (abs(time_s - self._time_s) + 1e-3))
         total, spread = sum(joint), change / len(joint)
         kept = (1.0 - change) / total
         self._belief, self._time_s = [each * kept + spread for each in joint], time_s

@@ -9,9 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ssl_height_fusion.core.adaptive.dynamics import Floats
+from ssl_height_fusion.core.adaptive.surface_chain import infer
 from ssl_height_fusion.core.adaptive.surfaces import (
     FEATURES,
     KNOTS_M,
+    LOG_VARIANCE,
     PRIOR_WEIGHTS,
     WEIGHT_LIMIT,
     Readings,
@@ -23,8 +25,10 @@ from ssl_height_fusion.core.adaptive.surfaces import (
 
 SEGMENT = 8
 _SURFACE_COST_NATS = 20.0
-_SPLIT_SIGMAS = 2.0
+_SPLIT_SIGMAS = 2.5
 _MAX_STEP = 2.0
+_CONVERGED_NATS = 2.0
+_BROAD_NOISE_M = 0.25
 
 
 def _prior_precision() -> Floats:
@@ -45,16 +49,6 @@ def posterior(log_likelihood: Floats, shares: Floats) -> Floats:
     return belief
 
 
-def lower_bound(belief: Floats, log_likelihood: Floats, shares: Floats) -> float:
-    """E[log P(readings | surface, viewpoints)] - KL(belief || shares), over all segments.
-
-    Where a segment ends in a viewpoint-predictive reading, this less the log evidence of the
-    readings before it is the predictive bound; both rise and fall with the same sum.
-    """
-    surprise = np.log(np.maximum(belief, 1e-300) / shares[:, None])
-    return float(np.sum(belief * (log_likelihood - surprise)))
-
-
 class Fit(NamedTuple):
     """A model, what its weights are drawn towards, and how it fares on the readings."""
 
@@ -69,9 +63,11 @@ class Fit(NamedTuple):
 class Trainer:
     """Variational EM on whole segments of readings."""
 
-    def __init__(self, readings: Readings) -> None:
+    def __init__(self, readings: Readings, times_s: Floats) -> None:
         self._readings = readings
+        self._gaps_s = np.maximum(np.diff(times_s, prepend=-np.inf), 0.01)
         self._viewpoints = features(readings.height_m, readings.tilt_rad)
+        self.counts = self._viewpoints[:, :-1].sum(axis=0)  # of readings, at each knot
         self._squares = np.einsum("ni,nj->nij", self._viewpoints, self._viewpoints)
 
     def assess(self, surfaces: Surfaces, centres: Floats) -> Fit:
@@ -80,10 +76,10 @@ class Trainer:
         true, short, long = densities(behaviour, readings)
         density = true + short + long
         by_segment = _per_segment(log_likelihoods(behaviour, readings, density))
-        belief = posterior(by_segment, surfaces.shares)
+        belief = infer(by_segment, surfaces.shares, self._gaps_s)
         straying = surfaces.weights - centres
-        penalty = 0.5 * np.sum(straying @ _PRECISION * straying) + _SURFACE_COST_NATS * len(belief)
-        objective = lower_bound(belief, by_segment, surfaces.shares) - float(penalty)
+        penalty = 0.5 * np.sum(straying @ _PRECISION * straying) + _SURFACE_COST_NATS * len(centres)
+        objective = belief.lower_bound(by_segment) - float(penalty)
 
         heard = 1.0 - readings.lost
         true, short, long = (part * (heard / density) for part in (true, short, long))
@@ -100,7 +96,7 @@ class Trainer:
             slopes.append(seen - tried * rate)
             curvatures.append(tried * rate * (1.0 - rate))
         by_trait = np.stack(slopes, axis=1), np.stack(curvatures, axis=1)
-        return Fit(surfaces, centres, belief, objective, *by_trait)
+        return Fit(surfaces, centres, belief.chances, objective, *by_trait)
 
     def _moved(self, fit: Fit, fraction: float = 1.0) -> Surfaces:
         """The M step: part of a Newton step on the weights."""
@@ -121,20 +117,21 @@ class Trainer:
             trial = self.assess(self._moved(fit, fraction), fit.centres)
             gain = trial.objective - fit.objective
             fit, fraction = (trial, 1.0) if gain >= 0.0 else (fit, fraction / 3.0)
-            if 0.0 <= gain < 3.0:
+            if 0.0 <= gain < _CONVERGED_NATS:
                 break
         return fit
 
     def split(self, fit: Fit) -> Generator[None, None, Fit]:
         """One more surface, if segments differ more than chance allows and the bound pays for it."""
         slopes, curvatures = _per_segment(fit.slopes), _per_segment(fit.curvatures)
-        # Pairs of readings in a segment pull the same way only if they share a hidden cause.
-        together = fit.belief[:, None] * (slopes**2 - _per_segment(fit.slopes**2))
-        sigmas = together.sum(axis=2) / np.sqrt(np.sum(together**2, axis=2) + 1.0)
+        # Neighbouring segments pull the same way only if they share a hidden cause.
+        pulls = np.tanh(fit.belief[:, None] * slopes / np.sqrt(curvatures + 0.5))
+        together = pulls[..., 1:] * pulls[..., :-1]
+        sigmas = together.sum(axis=2) / np.sqrt(np.sum(together**2, axis=2) + 0.1)
         parent, trait = np.unravel_index(sigmas.argmax(), sigmas.shape)
         if sigmas[parent, trait] < _SPLIT_SIGMAS:
             return fit
-        worse = slopes[parent, trait] > np.sqrt(curvatures[parent, trait])
+        worse = np.convolve(pulls[parent, trait], np.ones(5), "same") > 0.5
         belief = np.vstack([fit.belief, fit.belief[parent] * worse])
         belief[parent] *= ~worse
         twice = [*range(len(fit.belief)), parent]
@@ -142,6 +139,15 @@ class Trainer:
         centres = np.concatenate([fit.centres, PRIOR_WEIGHTS[None]])
         trial = Fit(surfaces, centres, belief, -np.inf, fit.slopes[twice], fit.curvatures[twice])
         trial = yield from self.improve(trial, 6)
+        return trial if trial.objective > fit.objective else fit
+
+    def broaden(self, fit: Fit) -> Generator[None, None, Fit]:
+        """The other reading of scattered residuals, if it is better: noise, and not echoes."""
+        yield
+        weights = fit.centres.copy()
+        weights[:, LOG_VARIANCE, :-1] = np.log(_BROAD_NOISE_M**2)
+        trial = self.assess(Surfaces(weights, fit.surfaces.shares), fit.centres)
+        trial = yield from self.improve(trial, 4)
         return trial if trial.objective > fit.objective else fit
 
     def merge(self, fit: Fit, dropped: int) -> Generator[None, None, Fit]:
