@@ -17,6 +17,7 @@ from ssl_height_fusion.core.adaptive.dynamics import (
     HEIGHT,
     IMU_ERROR,
     IMU_LEAD,
+    NEW_TERRAIN,
     OFFSET,
     SEES_IMU,
     SEES_PRESSURE,
@@ -28,7 +29,6 @@ from ssl_height_fusion.core.adaptive.dynamics import (
     Floats,
     Noise,
 )
-from ssl_height_fusion.core.adaptive.range_channel import NEW_TERRAIN
 from ssl_height_fusion.core.adaptive.surfaces import FEATURES, features
 
 _SEES = np.array([SEES_RANGE, SEES_PRESSURE, SEES_IMU, SEES_RANGE, SEES_RANGE])

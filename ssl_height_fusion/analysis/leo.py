@@ -10,7 +10,7 @@ from ssl_height_fusion.analysis.evaluation_reference import GAP_PERIOD_S, GAP_S
 from ssl_height_fusion.analysis.graph_fit import Objective
 from ssl_height_fusion.analysis.graph_nodes import IMU, PRESSURE, RANGE, TRUTH, Nodes, joined
 
-GAP_PHASES_S = (3.0, 10.5)
+_GAP_PHASES_S = (3.0, 10.5)
 _CLAMP_EVERY_S = 0.5  # any denser, and the loss is about the truth's smoothness, not the height
 
 
@@ -31,13 +31,13 @@ def surrogate(nodes: Nodes) -> Objective:
 def self_supervised(nodes: Nodes) -> Objective:
     """How unlikely the hidden ranges are, given the rest. None is both target and evidence."""
     nodes = nodes.only(RANGE, PRESSURE, IMU)
-    return [(float(len(GAP_PHASES_S)), nodes), (-1.0, with_gaps(nodes))]
+    return [(float(len(_GAP_PHASES_S)), nodes), (-1.0, with_gaps(nodes))]
 
 
 def with_gaps(nodes: Nodes) -> Nodes:
     """Copies of the chains, with the range hidden at other times in each."""
     times_s = np.cumsum(nodes.step_s)
-    hidden = [(times_s - phase_s) % GAP_PERIOD_S < GAP_S for phase_s in GAP_PHASES_S]
+    hidden = [(times_s - phase_s) % GAP_PERIOD_S < GAP_S for phase_s in _GAP_PHASES_S]
     return joined([nodes.without(RANGE, each) for each in hidden])
 
 

@@ -2,10 +2,12 @@
 
 import numpy as np
 import pandas as pd
+from scipy.ndimage import maximum_filter1d
 
-from ssl_height_fusion.analysis.graph_nodes import RANGE
+from ssl_height_fusion.analysis.graph_nodes import CEILING, RANGE
 from ssl_height_fusion.analysis.replay import Settings
 from ssl_height_fusion.analysis.smoother_inputs import Run, runs
+from ssl_height_fusion.analysis.smoother_ranges import FLOOR_M
 from ssl_height_fusion.analysis.smoother_rounds import Smoothed, solve
 from ssl_height_fusion.core.adaptive.dynamics import SEES_RANGE, SEES_SPEED, Floats
 from ssl_height_fusion.logs.flight import Flight
@@ -13,7 +15,7 @@ from ssl_height_fusion.logs.flight import Flight
 _CAUTION = 1.3
 _RANGE_SCALE_ERROR = 0.01
 _TIMING_ERROR = 0.5  # of the range sensor's interval
-_FLOOR_M = 0.75
+_CEILING_ERROR = 0.05  # up there nothing checks the barometer, and only short echoes come back
 
 
 def smooth(flight: Flight, settings: Settings = None) -> pd.DataFrame:
@@ -45,17 +47,21 @@ def _table(run: Run, smoothed: Smoothed) -> pd.DataFrame:
 
 
 def _unmodelled_m2(run: Run, smoothed: Smoothed) -> Floats:
-    """Errors that no amount of averaging removes: of both sensors' scales, timing and the floor."""
+    """Errors that no amount of averaging removes: of scales, timing and the range's limits."""
     inference, times_s = smoothed.inference, run.grid.times_s
     height_m, ranged = inference.mean(SEES_RANGE), inference.nodes.precisions[:, RANGE] > 0.0
     if ranged.sum() < 2:
         return np.zeros(len(times_s))
     unranged_m = height_m - np.interp(times_s, times_s[ranged], height_m[ranged])
     interval_s = np.median(np.diff(run.rows["taken_s"][run.rows["range_verdict"] != ""]))
+    floored = smoothed.stuck & (height_m < FLOOR_M)
     errors_m = (
         run.learned.scale_error * unranged_m,
         _RANGE_SCALE_ERROR * height_m,
         _TIMING_ERROR * interval_s * inference.mean(SEES_SPEED),
-        (smoothed.stuck & (height_m < _FLOOR_M)) * height_m / 2.0,
+        np.interp(times_s, times_s[ranged], floored[ranged]) * height_m / 2.0,
+        maximum_filter1d(inference.nodes.precisions[:, CEILING] > 0.0, 3)
+        * _CEILING_ERROR
+        * height_m,
     )
     return np.asarray(np.square(errors_m).sum(axis=0))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import median_filter, uniform_filter1d
 
-from ssl_height_fusion.analysis.baselines import range_heights
+from ssl_height_fusion.analysis.baselines import range_alone, range_heights
 from ssl_height_fusion.analysis.graph_model import Model
 from ssl_height_fusion.analysis.graph_nodes import IMU, NODE_S, PRESSURE, SENSORS, Grid, Nodes
 from ssl_height_fusion.analysis.replay import Settings, flight_parameters, replay
@@ -27,7 +27,14 @@ GROUNDED_M = 0.5
 _RIPE_S = 30.0
 _JUMP_M, _JUMP_MPS = 8.0, 30.0
 _IMU_GAP_S = 0.3
+_TILT_LIFE_S = 1.0
 _USUAL_BLIND_M = 0.2
+_ATTITUDE = ["tilt_rad", "up_x", "up_y"]
+_OF_THE_LOG = ["time_s", "range_m", "pressure_pa", "range_min_m", "range_max_m"]
+_OF_THE_REPLAY = [
+    *("time_s", "height_m", "variance_m2", "speed_mps"),
+    *("terrain_steps", "range_verdict", "pressure_verdict"),
+]
 
 
 class Learned(NamedTuple):
@@ -82,21 +89,22 @@ def _forward(flight: Flight, parameters: Parameters) -> tuple[pd.DataFrame, Lear
 
 
 def _joined(live: pd.DataFrame, flight: Flight, parameters: Parameters) -> pd.DataFrame:
-    inputs = flight.rows.reindex(
-        columns=["time_s", "range_m", "pressure_pa", "tilt_rad", "range_min_m"]
-    )
-    blind_m = parameters.range_min_m or inputs["range_min_m"].where(lambda m: m > 0.0).fillna(
-        _USUAL_BLIND_M
-    )
-    at_limit = replace(flight, rows=flight.rows.assign(range_m=blind_m))
-    return live.assign(
+    """The replay's rows with their readings, and each range as the height that it stands for."""
+    inputs = flight.rows.reindex(columns=_OF_THE_LOG + _ATTITUDE)
+    attitudes = inputs[["time_s", *_ATTITUDE]].where(inputs["tilt_rad"].abs() <= np.pi).ffill()
+    recent = inputs["time_s"] - attitudes.pop("time_s") < _TILT_LIFE_S
+    inputs[_ATTITUDE] = attitudes.where(recent).fillna(0.0)
+    inputs = inputs.loc[live.index]
+    declared_m = inputs["range_min_m"].where(inputs["range_min_m"].between(1e-6, 10.0))
+    at_limit = inputs.assign(range_m=parameters.range_min_m or declared_m.fillna(_USUAL_BLIND_M))
+    return live[_OF_THE_REPLAY].assign(
         stamp_s=inputs["time_s"],
         taken_s=inputs["time_s"] - parameters.range_delay_s,
         range_m=inputs["range_m"],
         pressure_pa=inputs["pressure_pa"],
-        tilt_rad=inputs["tilt_rad"].where(np.isfinite).ffill().fillna(0.0).abs(),
-        read_m=range_heights(flight, parameters),
-        blind_m=range_heights(at_limit, parameters).clip(lower=0.02),
+        tilt_rad=inputs["tilt_rad"].abs(),
+        read_m=range_alone(replace(flight, rows=inputs), parameters)["height_m"],
+        blind_m=range_heights(replace(flight, rows=at_limit), parameters).clip(lower=0.02),
     )
 
 

@@ -10,6 +10,7 @@ from ssl_height_fusion.analysis.graph_nodes import Mask
 from ssl_height_fusion.core.adaptive.dynamics import Floats
 from ssl_height_fusion.core.records import Verdict
 
+FLOOR_M = 0.75  # a steady reading under this may be the least that the sensor can read
 _STALE_S = 0.3
 _FREEZE_JUMP_M = 0.05
 _LEAST_STEP_M = 0.12
@@ -39,6 +40,7 @@ def sift(readings: pd.DataFrame) -> Ranges:
     """The candidates among a replay's range rows."""
     heard = [Verdict.FUSED, Verdict.REPEATED, Verdict.OUTLIER, Verdict.FROZEN]
     readings = readings[readings["range_verdict"].isin([each.value for each in heard])]
+    readings = readings.dropna(subset="read_m")
     readings = readings.assign(held=readings["range_m"].diff() == 0.0)
     readings = readings[~_stale_or_frozen(readings)]
     times_s, heights_m, tilts_rad = readings[["taken_s", "read_m", "tilt_rad"]].to_numpy().T
@@ -62,11 +64,12 @@ def _stale_or_frozen(readings: pd.DataFrame) -> Mask:
     runs, firsts = np.cumsum(~held) - 1, np.flatnonzero(~held)
     caught = np.bincount(runs, readings["range_verdict"] == Verdict.FROZEN.value) > 0
     values_m = readings["read_m"].to_numpy()[firsts]
-    changes_m = np.abs(np.diff(values_m, append=values_m[-1]))
-    jumped = changes_m > np.maximum(
-        4.0 * median_filter(changes_m, 21, mode="mirror"), _FREEZE_JUMP_M
-    )
-    aloft = values_m > min(values_m.min() + 0.2, 0.75)
+    accepted = np.bincount(runs, readings["range_verdict"] != Verdict.OUTLIER.value) > 0
+    levels_m = pd.Series(values_m).where(accepted)
+    changes_m = (levels_m.shift(-1).bfill() - values_m).abs().fillna(0.0).to_numpy()
+    usual_m = median_filter(changes_m, 21, mode="mirror")
+    jumped = changes_m > np.maximum(4.0 * usual_m, _FREEZE_JUMP_M)
+    aloft = values_m > min(levels_m.quantile(0.02) + 0.2, FLOOR_M)
     lasted_s = np.maximum.reduceat(times_s, firsts) - times_s[firsts]
     usual_s = np.median(np.diff(times_s[firsts], append=times_s[-1]))
     brief = lasted_s < min(max(3.0 * usual_s, _STALE_S), 0.9)

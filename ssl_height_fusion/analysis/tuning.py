@@ -17,7 +17,7 @@ from ssl_height_fusion.analysis.smoother_echoes import reshaped
 from ssl_height_fusion.analysis.tuning_check import Values
 from ssl_height_fusion.analysis.tuning_data import Training, training
 from ssl_height_fusion.core.adaptive import dynamics
-from ssl_height_fusion.core.adaptive.dynamics import Noise
+from ssl_height_fusion.core.adaptive.dynamics import BY_PRESSURE, Noise
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.core.parameters import Parameters
 from ssl_height_fusion.logs.flight import Flight
@@ -26,8 +26,10 @@ from ssl_height_fusion.logs.flight import Flight
 _SPREADS = {"leo": 0.5, "surrogate": 0.5, "self": 0.1}
 _MOST_STEPS = 15
 _LEAST_SCALE_ERROR = 0.03
+# The height hardly shows how the barometer's error splits up, where the surrogate measures it.
+_HELD, _HELD_ERRORS = [BY_PRESSURE, dynamics.BY_GUST], [0.02, 0.08]
 _LEAST_GAIN = 0.01
-_OF_THE_DAY = [dynamics.BY_ROUGHNESS, dynamics.BY_IMU]
+_OF_THE_DAY = [dynamics.BY_ROUGHNESS, dynamics.BY_CRUISE, dynamics.BY_SWAY, dynamics.BY_IMU]
 _LASTING_EXCESS = 8.0
 _LEAST_SHARE = 0.15
 
@@ -105,9 +107,11 @@ def learn(flights: Sequence[Flight], settings: Values, loss: str) -> dict[str, o
 
 
 def fit(data: Training, loss: str) -> Model:
-    """Where the loss is indifferent, the smoother's model stays."""
-    start, scale_error, _ = data.start
-    prior = Prior.around(start, max(scale_error, _LEAST_SCALE_ERROR), _SPREADS[loss])
+    """Where a loss is indifferent, the start stays: the smoother's model, or LEO's surrogate."""
+    start = fit(data, "surrogate") if loss == "leo" else data.start.model
+    prior = Prior.around(start, max(data.start.scale_error, _LEAST_SCALE_ERROR), _SPREADS[loss])
+    if loss == "leo":
+        prior.precision[_HELD, _HELD] = np.power(_HELD_ERRORS, -2.0)
     return descend(LOSSES[loss](data.nodes), prior, start, _MOST_STEPS)
 
 
@@ -115,13 +119,12 @@ def _values(model: Model, data: Training) -> dict[str, object]:
     """What will hold on another flight. A sigma of 0 leaves the estimator its own prior."""
     usual, sigmas = np.array(Noise()), np.array(model.noise)
     # The estimator is slow to leave a prior that one calm flight has made tiny.
-    floors = _LEAST_SHARE * usual * (np.arange(len(usual)) != dynamics.BY_PRESSURE)
-    sigmas = np.maximum(sigmas, floors)
-    # Rough ground inflates these two, and says nothing of the vehicle. Only a gross excess does.
-    excess = (sigmas / usual)[_OF_THE_DAY]
-    sigmas[_OF_THE_DAY] *= (excess < 1.0) | (excess > _LASTING_EXCESS)
+    sigmas = np.maximum(sigmas, _LEAST_SHARE * usual * (np.arange(len(usual)) != BY_PRESSURE))
+    # Rough ground and lively flying inflate these. Only a gross excess is the vehicle's own.
+    excess = sigmas / usual
+    sigmas[_OF_THE_DAY] *= ((excess < 1.0) | (excess > _LASTING_EXCESS))[_OF_THE_DAY]
     sigmas[dynamics.BY_IMU :] *= data.nodes.precisions[:, IMU].any()
-    sigmas[dynamics.BY_PRESSURE : dynamics.BY_CRUISE] *= data.nodes.precisions[:, PRESSURE].any()
+    sigmas[BY_PRESSURE : dynamics.BY_CRUISE] *= data.nodes.precisions[:, PRESSURE].any()
     values: dict[str, object] = {
         "model_noise": tuple(_bounded("model_noise", sigma) for sigma in sigmas),
         "model_pressure_scale": _bounded("model_pressure_scale", model.scale),

@@ -9,7 +9,6 @@ import pandas as pd
 
 from ssl_height_fusion.analysis.evaluation_reference import GAP_PERIOD_S, GAP_S, find_reference
 from ssl_height_fusion.analysis.evaluation_scores import held_at
-from ssl_height_fusion.analysis.leo import GAP_PHASES_S
 from ssl_height_fusion.analysis.replay import flight_parameters, replay
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.logs.flight import Flight
@@ -18,6 +17,7 @@ Values = Mapping[str, object]
 
 EARLY_S = 20.0
 _TRIAL_S, _MOST_TRIALS = 60.0, 6
+_GAP_PHASES_S = (3.0, 8.0, 13.0)  # between them they hide every moment once
 _RECOVERY_S = 1.0
 
 
@@ -39,7 +39,7 @@ def trials(flights: Sequence[Flight], settings: Values) -> list[Flight]:
         aloft_s = find_reference(flight, flight_parameters(flight, settings)).in_flight().times_s
         if len(aloft_s):
             times_s = flight.rows["time_s"].cummax()
-            minutes = (times_s - aloft_s[0] + GAP_PHASES_S[0]) // _TRIAL_S
+            minutes = (times_s - aloft_s[0] + _GAP_PHASES_S[0]) // _TRIAL_S
             flown = np.unique(minutes[times_s.between(aloft_s[0], aloft_s[-1])])
             found += [_part(flight, minutes == minute) for minute in flown]
     return found[:: 1 + (len(found) - 1) // _MOST_TRIALS] if found else []
@@ -52,7 +52,7 @@ def errors(flights: Sequence[Flight], before: Values, after: Values) -> pd.DataF
     """
     tables = [pd.DataFrame(np.empty((0, 4)), columns=["hidden", "early", "before_m", "after_m"])]
     for flight in flights:
-        for phase_s in GAP_PHASES_S:
+        for phase_s in _GAP_PHASES_S:
             with suppress(HeightFusionError):  # no estimate, so nothing to compare
                 tables.append(_errors(flight, phase_s, before, after))
     return pd.concat(tables).dropna().astype({"hidden": bool, "early": bool})
@@ -71,7 +71,8 @@ def _errors(flight: Flight, phase_s: float, before: Values, after: Values) -> pd
 
     ranges_m = rows["range_m"].mask(hidden(rows["time_s"].to_numpy()))
     gapped, times_s = replace(flight, rows=rows.assign(range_m=ranges_m)), reference.times_s
-    table = pd.DataFrame({"hidden": hidden(times_s), "early": times_s < start_s + EARLY_S})
+    early = times_s < times_s.min(initial=np.inf) + EARLY_S
+    table = pd.DataFrame({"hidden": hidden(times_s), "early": early})
     for name, values in (("before_m", before), ("after_m", after)):
         heights_m = held_at(replay(gapped, values), times_s)["height_m"].to_numpy()
         table[name] = np.abs(heights_m - reference.heights_m - reference.mounting_offset_m)

@@ -21,6 +21,7 @@ from ssl_height_fusion.core.parameters import Parameters
 from ssl_height_fusion.logs.flight import Flight
 
 _TRUTH_NOISE_M = 0.003
+_WINDY_SCALE = 0.2
 _MOST_NODES = 3600
 _LEAST_DELAY_S, _MOST_DELAY_S = 0.02, 0.5
 _TIMED_INTERVAL_S = 0.25  # between slower readings, interpolation passes for a delay
@@ -59,6 +60,9 @@ def training(
         )
     vectors = [smoothed.inference.model.vector() for _, smoothed, *_ in solved]
     model = Model.from_vector(np.average(vectors, 0, aloft))
+    # Wind that grows with height passes for a small change of scale, which onboard is resisted.
+    if abs(np.log(model.scale / longest.learned.model.scale)) < _WINDY_SCALE:
+        model = model._replace(scale=longest.learned.model.scale)
     start = Learned(model, longest.learned.scale_error, surfaces)
     return Training(sampled(chains, _MOST_NODES), start, delay_s)
 

@@ -118,6 +118,20 @@ def test_a_few_rows_are_enough(rows):
     assert errors_m(flight, smooth(flight)).max() < 0.1
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_any_float_in_any_cell_leaves_the_result_finite(seed):
+    rng, flight = np.random.default_rng(seed), Simulation(imu=Imu(), start_m=1.5).hover(6).flight()
+    rows = flight.rows.copy()
+    for name in ("range_m", "pressure_pa", "accel_z_mps2", "tilt_rad"):
+        odd = [np.nan, np.inf, -np.inf, 0.0, -1.0, 1e-30, 3.4e38, 150.0, 900.0, 50_000.0]
+        spoilt = rng.random(len(rows)) < rng.choice([0.01, 0.1, 0.6])
+        rows.loc[spoilt, name] = rng.choice(odd, spoilt.sum())
+    rows.loc[rng.random(len(rows)) < 0.02, "time_s"] -= rng.choice([0.1, 0.9, 3.0])
+    track = smooth(replace(flight, rows=rows))
+    assert np.isfinite(track).all(axis=None)
+    assert (track.variance_m2 > 0).all()
+
+
 def test_the_published_method_is_refused():
     with pytest.raises(HeightFusionError, match="set method to adaptive"):
         smooth(hovering().flight(), {"method": "paper"})

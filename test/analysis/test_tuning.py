@@ -10,11 +10,11 @@ from ssl_height_fusion.analysis.leo import LOSSES, leo
 from ssl_height_fusion.analysis.replay import replay
 from ssl_height_fusion.analysis.simulator import Barometer, Imu, RangeSensor, Simulation
 from ssl_height_fusion.analysis.smoother_echoes import reshaped
-from ssl_height_fusion.analysis.tuning import learn, tune
+from ssl_height_fusion.analysis.tuning import fit, learn, tune
 from ssl_height_fusion.analysis.tuning_check import error_ratio, errors, folds, trials
 from ssl_height_fusion.analysis.tuning_data import training
 from ssl_height_fusion.core.adaptive.dynamics import BY_IMU
-from ssl_height_fusion.core.adaptive.surfaces import Surfaces, features
+from ssl_height_fusion.core.adaptive.surfaces import features
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.logs.read import read_flight
 
@@ -49,15 +49,22 @@ def test_the_gradient_is_that_of_the_exact_loss(loss):
     assert gradient == pytest.approx(differences, rel=1e-3, abs=0.01)
 
 
-def test_leo_alone_recovers_known_noise_from_the_defaults():
-    surfaces = Surfaces.from_values()
-    nodes = training([flown(300)], surfaces=surfaces).nodes
-    model = descend(leo(nodes), Prior.around(Model()), Model())
-    heights_m = np.array([1.2, 2.0, 3.0])
-    noise = reshaped(surfaces, model.shape).behaviour(features(heights_m, 0 * heights_m))
-    assert np.sqrt(noise.variance_m2[0]) == pytest.approx(0.03 + 0.04 * heights_m, rel=0.15)
+def range_noise_m(surfaces, model, heights_m):
+    behaviour = reshaped(surfaces, model.shape).behaviour(features(heights_m, 0 * heights_m))
+    return np.sqrt(surfaces.shares @ behaviour.variance_m2)
+
+
+def test_leo_recovers_known_noise():
+    data, heights_m = training([flown(300)]), np.array([1.2, 2.0, 3.0])
+    model, known_m = fit(data, "leo"), pytest.approx(0.03 + 0.04 * heights_m, rel=0.15)
+    assert range_noise_m(data.start.surfaces, model, heights_m) == known_m
     assert model.noise.pressure_m == pytest.approx(0.8 * 1.5 / 12.0, rel=0.15)
     assert model.scale == pytest.approx(0.8, rel=0.03)
+
+    wrong = Model(shape=np.append(np.full(len(model.shape) - 1, -3.0), 0.0))
+    alone = descend(leo(data.nodes), Prior.around(wrong), wrong)
+    assert range_noise_m(data.start.surfaces, alone, heights_m) == known_m
+    assert alone.scale == pytest.approx(0.8, rel=0.05)
 
 
 def test_self_supervision_hides_a_third_of_the_ranges_and_all_of_the_truth():
