@@ -22,6 +22,7 @@ from ssl_height_fusion.core.adaptive.surfaces import (
 _SURFACE_READINGS = 2 * SEGMENT + 1
 _LEAST_GATE_M = 0.1
 _LEAST_CHANCE = 0.1
+_CROWD = 7
 
 
 def left_out(run: Run, inference: Inference) -> Readings:
@@ -62,7 +63,8 @@ def weigh(ranges: Ranges, surfaces: Surfaces, readings: Readings, least_m2: Floa
     ranges.variances_m2 = 1.0 / np.sum(belief / behaviour.variance_m2, axis=0)
     chance = np.sum(belief * true / (true + short + long), axis=0)
     chance[np.abs(readings.residual_m) < _LEAST_GATE_M] = 1.0
-    # A vague estimate can't vouch for a reading that was rejected onboard.
+    # A rejected reading can come near by luck: if the estimate is vague, or in a crowd of them.
+    crowded = uniform_filter1d(ranges.trust, _CROWD) < 0.3
     vague = readings.known_variance_m2 > np.maximum(_LEAST_GATE_M**2, 2.0 * ranges.variances_m2)
-    chance[(vague & (ranges.trust == 0.0)) | (chance < _LEAST_CHANCE)] = 0.0
+    chance[((vague | crowded) & (ranges.trust == 0.0)) | (chance < _LEAST_CHANCE)] = 0.0
     ranges.trust = np.where(ranges.vouched, 1.0, chance)

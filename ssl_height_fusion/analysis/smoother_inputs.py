@@ -32,7 +32,7 @@ _USUAL_BLIND_M = 0.2
 _ATTITUDE = ["tilt_rad", "up_x", "up_y"]
 _OF_THE_LOG = ["time_s", "range_m", "pressure_pa", "range_min_m", "range_max_m"]
 _OF_THE_REPLAY = [
-    *("time_s", "height_m", "variance_m2", "speed_mps"),
+    *("time_s", "height_m", "speed_mps"),
     *("terrain_steps", "range_verdict", "pressure_verdict"),
 ]
 

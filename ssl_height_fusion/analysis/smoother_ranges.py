@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import median_filter
 
-from ssl_height_fusion.analysis.graph_nodes import Mask
+from ssl_height_fusion.analysis.graph_nodes import Mask, stretches
 from ssl_height_fusion.core.adaptive.dynamics import Floats
 from ssl_height_fusion.core.records import Verdict
 
@@ -19,7 +19,6 @@ _UNSEEN_SPEED_MPS = 1.0
 _BRIEF_GAP_S = 0.5
 _NEIGHBOURS = 5
 _MOST_SKIPPED = 2
-_SURE_M2 = 0.9
 
 
 @dataclass
@@ -44,8 +43,10 @@ def sift(readings: pd.DataFrame) -> Ranges:
     readings = readings.assign(held=readings["range_m"].diff() == 0.0)
     readings = readings[~_stale_or_frozen(readings)]
     times_s, heights_m, tilts_rad = readings[["taken_s", "read_m", "tilt_rad"]].to_numpy().T
-    accepted, held = _accepted(readings), readings["held"].to_numpy()
+    accepted = readings["range_verdict"].to_numpy() != Verdict.OUTLIER.value
+    held = readings["held"].to_numpy()
     noise_m = _local_noise_m(heights_m, accepted & ~held)
+    accepted = _settled(accepted, times_s, heights_m, noise_m)
     believed = _backdated(accepted, times_s, heights_m, noise_m)
     usual_m = np.full(len(believed), np.nan)
     usual_m[believed] = median_filter(heights_m[believed], _NEIGHBOURS, mode="mirror")
@@ -85,16 +86,17 @@ def _local_noise_m(heights_m: Floats, fused: Mask) -> Floats:
     return np.asarray(np.maximum(noise_m, 0.01))
 
 
-def _accepted(readings: pd.DataFrame) -> Mask:
-    """Onboard, but for the first readings, which it takes for want of any others."""
-    accepted = readings["range_verdict"].to_numpy() != Verdict.OUTLIER.value
-    settled = np.logical_or.accumulate(accepted & (readings["variance_m2"].to_numpy() < _SURE_M2))
-    return np.asarray(accepted & settled if settled.any() else accepted)
+def _settled(accepted: Mask, times_s: Floats, heights_m: Floats, noise_m: Floats) -> Mask:
+    """From the first run of readings that agree. Onboard, those before it had no rivals."""
+    slack_m = 4.0 * noise_m[1:] + _UNSEEN_SPEED_MPS * np.diff(times_s)
+    agreeing = accepted[1:] & (np.abs(np.diff(heights_m)) < slack_m)
+    long = (run.start for run in stretches(agreeing) if run.stop - run.start >= _NEIGHBOURS)
+    return np.asarray(accepted & (np.arange(len(accepted)) >= next(long, 0)))
 
 
 def _backdated(accepted: Mask, times_s: Floats, heights_m: Floats, noise_m: Floats) -> Mask:
     """The onboard filter rejects the first readings of a new level until it is sure of it."""
-    believed, places = accepted.copy(), np.append(-1, np.flatnonzero(accepted))
+    believed, places = accepted.copy(), np.flatnonzero(accepted)
     for gap in np.flatnonzero(np.diff(places) > 1):
         old, new = places[gap : gap + 2]
         for at in range(new - 1, old, -1):

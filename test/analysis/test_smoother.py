@@ -70,8 +70,9 @@ def test_rows_at_a_step_say_that_they_may_be_on_either_side():
     assert track.speed_mps[track.time_s > 12].abs().max() < 0.3
 
 
-def test_garbage_as_the_first_readings_is_overruled():
-    flight = Simulation(start_m=1.5).garble("range", 0.2, 4.0, 1.0).hover(8).flight()
+@pytest.mark.parametrize("seed", range(4))
+def test_garbage_as_the_first_readings_is_overruled(seed):
+    flight = Simulation(start_m=1.5, seed=seed).garble("range", 0.2, 4.0, 1.0).hover(8).flight()
     track = smooth(flight)
     assert (errors_m(flight, track) < np.maximum(0.1, 4 * np.sqrt(track.variance_m2))).all()
 
