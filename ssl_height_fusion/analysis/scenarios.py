@@ -16,14 +16,16 @@ MAX_DURATION_S = 4 * 3600.0
 SONAR = RangeSensor(noise_m=0.015, noise_per_m=0.01, step_m=0.001)
 BAROMETER = Barometer(coloured_pa=1.0, drift_pa_per_root_s=0.2, ground_effect_pa=10.0)
 
-CONCRETE = Surface("concrete", long_echoes=lambda height_m, tilt_rad: 0.01 + 0.2 * tilt_rad)
+CONCRETE = Surface(
+    "concrete", noise_factor=0.4, long_echoes=lambda _, tilt_rad: 0.01 + 0.2 * tilt_rad
+)
 CARPET = Surface(
     "carpet",
-    noise_factor=1.5,
-    dropouts=lambda height_m, tilt_rad: np.clip(height_m - 2.0 + 2.0 * tilt_rad, 0.0, 1.0),
+    noise_factor=lambda height_m, _: 2.0 * height_m,
+    dropouts=lambda height_m, tilt_rad: np.clip(height_m - 2.0 + 2.0 * tilt_rad, 0.05, 1.0),
 )
 GRASS = Surface(
-    "grass", noise_factor=3.0, short_echoes=lambda height_m, _: 0.05 * height_m, dropouts=0.03
+    "grass", noise_factor=3.0, short_echoes=lambda height_m, _: 0.1 + 0.1 * height_m, dropouts=0.03
 )
 
 
@@ -47,8 +49,8 @@ def _demo(flying: Simulation) -> None:
 def _surfaces(flying: Simulation) -> None:
     flying.take_off(1.0)
     for surface in (CONCRETE, CARPET, GRASS, CARPET, CONCRETE, GRASS):
-        flying.surface(surface).hover(5, 0.1).climb_to(3.3).hover(4, 0.1).climb_to(2.0)
-        flying.tilt(0.3, duration_s=3).hover(5, 0.1).climb_to(1.0).hover(4, 0.1)
+        flying.surface(surface).hover(3, 0.1).climb_to(2.3).hover(4, 0.1)
+        flying.tilt(0.2, duration_s=2).climb_to(1.0).hover(2, 0.1)
     flying.land().wait(2)
 
 

@@ -104,7 +104,7 @@ class Parameters(Declared):
             needed = declarations[name].method
             if needed not in ("", self.method):
                 raise HeightFusionError(
-                    f"method {self.method} can't honour {name}: remove it, or set method to {needed}"
+                    f"method {self.method} can't honour {name}: remove it, or use method {needed}"
                 )
         if 0 < self.range_max_m <= self.range_min_m:
             raise HeightFusionError("range_max_m is not above range_min_m: correct one of them")

@@ -4,7 +4,7 @@ import math
 
 _DROPOUT_ODDS = 0.015  # that the echo was lost for another reason
 _SPREAD = 1.5
-_USUAL_S = 3.0
+_USUAL_S = 1.5
 _MARGIN = 0.03
 
 

@@ -91,7 +91,7 @@ class Strides:
 
 
 def fit_correction(strides: list[Stride], scale: float) -> Correction:
-    """The kNN's slopes, summed down from the top, counted as far as they predict held-out passes."""
+    """The kNN's slopes, summed from the top, counted as far as they predict held-out passes."""
     if not strides:
         return NO_CORRECTION
     height_m, _, rise_m, pressure_rise_m, fold = np.array(strides).T

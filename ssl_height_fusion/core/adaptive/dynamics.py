@@ -38,9 +38,9 @@ class Noise(NamedTuple):
     pressure_m: float = 0.25  # white, per reading
     flutter_m: float = 0.05
     gust_m: float = 0.18
-    drift_m_per_root_s: float = 0.03
+    drift_m_per_root_s: float = 0.04
     warm_up_mps: float = 0.002
-    cruise_mps: float = 0.3
+    cruise_mps: float = 0.25
     sway_mps: float = 0.1
     imu_mps_per_root_s: float = 0.04
     imu_bias_mps2_per_root_s: float = 0.005
@@ -75,7 +75,7 @@ SWAY_RAD_PER_S = 0.9
 SWAY_DAMPING = 0.45
 WIND_HEIGHT_M = 11.0
 IMU_SPEED_NOISE_MPS = 0.012
-KV, KU, KB, KD, KC, KW, CF, AC, AU, AB = 0.5, 0.5, 0.1, 2.5, 1.4, 1.2, 0.05, 0.3, 0.05, 1.0
+_CALM_M2PS2, _ALARM_M2PS2, _ALARM_IMU_RATIO = 0.05**2, 0.3**2, 0.05
 
 _DRIFT = np.zeros((STATES, STATES))
 _DRIFT[HEIGHT, [CRUISE, SWAY_SPEED]] = _DRIFT[SWAY, SWAY_SPEED] = 1.0
@@ -105,6 +105,8 @@ SEES_SPEED = summing(CRUISE, SWAY_SPEED)
 SEES_RANGE = summing(HEIGHT, ROUGHNESS)
 SEES_PRESSURE = summing(HEIGHT, OFFSET, GUST, FLUTTER)
 SEES_IMU = SEES_SPEED + summing(IMU_ERROR)
+# Height changes while the pressure stays: the ground has moved, or was misjudged.
+NEW_TERRAIN = summing(HEIGHT) - summing(OFFSET)
 
 TICK_S = 0.025
 MAX_TICKS = 80
@@ -168,19 +170,22 @@ def driving_variances(
     """
     _, rough, _, flutter, gust, drift, warm_up, cruise, sway, imu, bias, ratio = noise
     wind = windiness(height_m)
-    misread_m2ps4 = (ratio * ratio + alarm * AU**2) * accel_mps2 * accel_mps2
-    # The factors were fitted across vehicles: they favour bridging an outage over one-step fit.
+    misread_m2ps4 = (ratio * ratio + alarm * _ALARM_IMU_RATIO**2) * accel_mps2 * accel_mps2
+    # The factors, chosen across vehicles, favour bridging an outage over fitting the next reading.
     return [
         0.0,
-        KD * rough * rough * (1.0 + AB * alarm),
+        2.5 * (1.0 + alarm) * rough * rough,
         0.0,
         wind * flutter * flutter,
-        KC * wind * gust * gust,
+        1.4 * wind * gust * gust,
         drift * drift,
         warm_up * warm_up,
-        agitation * cruise * cruise + KV * speed_mps * speed_mps + CF**2 + alarm * AC**2,
-        agitation * sway * sway * KW,
-        agitation * (KU * imu * imu + misread_m2ps4),
-        agitation * (bias * bias + KB * misread_m2ps4),
+        agitation * cruise * cruise
+        + 0.4 * speed_mps * speed_mps
+        + alarm * _ALARM_M2PS2
+        + _CALM_M2PS2,
+        1.2 * agitation * sway * sway,
+        agitation * (0.5 * imu * imu + misread_m2ps4),
+        agitation * (bias * bias + 0.1 * misread_m2ps4),
         0.0,
     ]

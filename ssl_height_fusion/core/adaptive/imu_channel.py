@@ -62,4 +62,5 @@ class ImuChannel:
         if self._gapped or ahead_s > _MAX_GAP_S:
             self._gapped = False
             return math.nan
-        return self._distance_m + self._speed_mps * (ahead_s - self._state.imu_lead_s)
+        lead_s: float = self._state.imu_lead_s
+        return self._distance_m + self._speed_mps * (ahead_s - lead_s)

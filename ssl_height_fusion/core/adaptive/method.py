@@ -115,9 +115,9 @@ class AdaptiveMethod:
 
     def _after_range(self, verdict: Verdict) -> Verdict:
         ranges = self._range
-        ranges.learning = self.learning_enabled
+        ranges.gate.learning = self.learning_enabled
         self._silent_until_s, self._outlook.stale = -math.inf, True
-        if ranges.block.count and self._now_s - ranges.fused_s >= _RANGE_STEP_S:
+        if ranges.gate.block.count and self._now_s - ranges.fused_s >= _RANGE_STEP_S:
             self._step()
         self.terrain_steps = self._ground.steps
         return verdict
@@ -127,13 +127,13 @@ class AdaptiveMethod:
         state, ranges, pressure, imu = self._state, self._range, self._pressure, self._imu
         now_s, pairing = self._now_s, self._pairing
         state.advance(now_s)
-        if ranged := ranges.block.count:
+        if ranged := ranges.gate.block.count:
             pairing.ranges.add(*ranges.fuse(now_s))
         if imu.time_s > imu.fused_s and now_s - imu.fused_s >= _SLOW_STEP_S:
             imu.fuse(now_s)
         if pressure.block.count and now_s - pressure.fused_s >= _SLOW_STEP_S:
             pairing.pressures.add(
-                *pressure.fuse(now_s, ranges.in_use(now_s), ranges.sinking(now_s))
+                *pressure.fuse(now_s, now_s < ranges.gate.holds_until_s, ranges.sinking(now_s))
             )
         state.settle()
         if ranged:
@@ -155,8 +155,8 @@ class AdaptiveMethod:
             self._parting,
             self._pressure.scale,
         )
-        if ranges.broken:
-            ranges.broken, range_m = False, math.nan
+        if ranges.gate.broken:
+            ranges.gate.broken, range_m = False, math.nan
         height_m, gap_m = state.height_m, scale * pressure_m - range_m
         white_m2 = range_m2 + share * state.noise.pressure_m**2
         if parted_m := parting.add(time_s, gap_m, white_m2, height_m, state.noise):
@@ -175,7 +175,7 @@ class AdaptiveMethod:
                 pressure_m,
                 state.offset_m / scale,
             )
-        grounded = height_m < _GROUNDED_M or ranges.hidden_below_m > 0.0
+        grounded = height_m < _GROUNDED_M or ranges.floor_m > 0.0
         imu_m, wind = self._imu.distance_m(time_s), windiness(height_m)
         self.learner.add((time_s, range_m, pressure_m, imu_m, grounded, range_m2, share, wind))
 

@@ -7,6 +7,7 @@ Its expected value is a weighted sum of the sources' variances, which is what th
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ssl_height_fusion.core.adaptive.dynamics import (
     BY_FLUTTER,
@@ -59,6 +60,10 @@ _ORDER = np.array([order - 1 for order, _, _ in _STATISTICS])
 MIXES = np.array([mix for _, mix, _ in _STATISTICS], dtype=float)
 WORTH = np.array([worth for _, _, worth in _STATISTICS])
 _WHITE_GAIN = np.array([2.0, 6.0, 20.0])[_ORDER, None, None] / WIDTHS[:, None]
+_USED = (MIXES.T != 0.0)[..., None, None]
+_EDGES = np.outer(np.arange(_ORDERS + 2), WIDTHS)[..., None]
+_SPANNED = _EDGES[2:, ..., None]
+_LEAST_PRESENT = 0.4
 _SPANS_S = np.geomspace(0.05, 200.0, 200)
 
 
@@ -105,7 +110,7 @@ class Sums:
 
 
 class Moments:
-    """The rolling buffer of pairs. `recent` is for the noise; `lasting`, airborne, for the scale."""
+    """The rolling buffer of pairs. `recent` is for the noise, and `lasting` for the scale."""
 
     def __init__(self) -> None:
         self.recent, self.lasting = Sums(), Sums()
@@ -122,40 +127,55 @@ class Moments:
         """Add the windows that end at the waiting pairs."""
         pairs = np.concatenate([self._past, self.waiting])
         self._past, count, self.waiting = pairs[-_HISTORY:], len(self.waiting), []
-        absent = np.isnan(pairs)
-        columns = np.column_stack([np.where(absent, 0.0, pairs), absent[:, 1:4]])
-        columns[:, :4] -= columns[-1, :4]  # or large values would swamp small differences
-        sums = np.concatenate([np.zeros((1, columns.shape[1])), columns.cumsum(axis=0)])
         # Neighbouring windows say much the same, so a long batch is thinned.
-        stride = 1 + count // _WINDOWS_PER_BATCH
-        ends = np.arange(len(sums) - 1, len(sums) - 1 - count, -stride)
-        edges = sums[ends - np.multiply.outer(np.arange(_ORDERS + 2), WIDTHS)[..., None]]
-        means = (edges[:-1, ..., :4] - edges[1:, ..., :4]) / WIDTHS[:, None, None]
-        spanned = np.outer(np.arange(2, _ORDERS + 2), WIDTHS)[..., None, None]
-        grounded, range_m2, pressure_share, wind, *missing = np.moveaxis(
-            ((edges[0, ..., 4:] - edges[2:, ..., 4:]) / spanned)[_ORDER], -1, 0
-        )
-        differences, spans_s = _differences(means[..., :1], means[..., 1:])
-        products = (differences[..., None] * differences[..., None, :]).reshape(*spans_s.shape, 9)
+        ends = np.arange(len(pairs), len(pairs) - count, -1 - count // _WINDOWS_PER_BATCH)
+        differences, spans_s, whole, context = _windows(pairs, ends)
+        grounded, range_m2, pressure_share, wind = context
+        products = (differences[..., None] * differences[..., None, :]).reshape(*whole.shape, 9)
 
-        rows = np.minimum(np.searchsorted(_SPANS_S, spans_s[_ORDER]), len(_SPANS_S) - 1)
+        rows = np.minimum(np.searchsorted(_SPANS_S, spans_s), len(_SPANS_S) - 1)
         responses = self._responses[np.arange(len(rows))[:, None, None], rows]
-        used = (MIXES.T != 0.0)[..., None, None]
         responses[..., BY_FLUTTER : BY_GUST + 1] *= wind[..., None]
         # Between slow readings, roughness can't be told from noise, and noise is the safer guess.
-        responses[..., BY_ROUGHNESS] *= spans_s[_ORDER] < ROUGHNESS_S * WIDTHS[:, None]
-        responses[..., BY_RANGE] = used[0] * _WHITE_GAIN * range_m2
-        responses[..., BY_PRESSURE] = used[1] * _WHITE_GAIN * pressure_share
+        responses[..., BY_ROUGHNESS] *= spans_s < ROUGHNESS_S * WIDTHS[:, None]
+        responses[..., BY_RANGE] = _USED[0] * _WHITE_GAIN * range_m2
+        responses[..., BY_PRESSURE] = _USED[1] * _WHITE_GAIN * pressure_share
 
-        gaps = np.array(missing) > 0.0
-        whole = ~(gaps & used).any(axis=0) & (used[0] | gaps[0])
-        ranged = np.where(used[0, :, 0, 0], count - absent[-count:, 1].sum(), count)
+        # What needs the range doesn't fade while there is none to replace it.
+        aged = count - _USED[0, :, 0, 0] * np.isnan(pairs[-count:, 1]).sum()
         weights = whole * np.where(grounded > 0.0, _GROUND_WEIGHT, 1.0) * (count / len(ends))
-        self.recent.add(np.exp(-ranged / _MEMORY_PAIRS), weights, products[_ORDER], responses)
-        weights = weights * (grounded == 0.0)
-        self.lasting.add(
-            np.exp(-ranged / _SCALE_MEMORY_PAIRS), weights, products[_ORDER], responses
-        )
+        self.recent.add(np.exp(-aged / _MEMORY_PAIRS), weights, products, responses)
+        weights *= grounded == 0.0
+        self.lasting.add(np.exp(-aged / _SCALE_MEMORY_PAIRS), weights, products, responses)
+
+
+def _windows(pairs: Floats, ends: NDArray[np.intp]) -> tuple[Floats, Floats, Floats, Floats]:
+    """By statistic, width and end: the sensors' differences, the span of a window, whether
+    enough readings are there, and the means of the pairs' other fields."""
+    absent = np.isnan(pairs)
+    values = np.where(absent, 0.0, pairs)
+    values[:, :4] -= values[-1, :4]  # or large values would swamp small differences
+    both = ~(absent[:, 1:2] | absent[:, 2:3])
+    neither = absent[:, 1] & absent[:, 2]
+    columns = np.column_stack(
+        [values[:, :4], values[:, :4] * both, both, values[:, 4:], absent[:, 1:4], neither]
+    )
+    sums = np.concatenate([np.zeros((1, columns.shape[1])), columns.cumsum(axis=0)])
+    edges = sums[ends - _EDGES]
+    means = (edges[:-1, ..., :9] - edges[1:, ..., :9]) / WIDTHS[:, None, None]
+    context = np.moveaxis(((edges[0, ..., 9:] - edges[2:, ..., 9:]) / _SPANNED)[_ORDER], -1, 0)
+    differences, spans_s = (each[_ORDER] for each in _differences(means[..., :1], means[..., 1:4]))
+    gaps = context[4:7] > 0.0
+    whole = ~(gaps & _USED).any(axis=0) & (_USED[0] | gaps[0])
+
+    # The first statistic may reach across an outage, which is just what it is there to predict.
+    present = means[:2, ..., 8]
+    later, earlier = means[:2, ..., 4:8] / np.maximum(present, 1e-9)[..., None]
+    whole[0] = (present.min(axis=0) > _LEAST_PRESENT) & (context[7, 0] == 0.0)
+    differences[0], spans_s[0] = (later - earlier)[..., 1:], (later - earlier)[..., 0]
+    share = np.maximum(present.mean(axis=0), _LEAST_PRESENT)
+    context[1:3, 0] /= share**2, share
+    return differences, spans_s, whole, context[:4]
 
 
 def _differences(times_s: Floats, values: Floats) -> tuple[Floats, Floats]:

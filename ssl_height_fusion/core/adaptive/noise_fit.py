@@ -16,12 +16,12 @@ from ssl_height_fusion.core.adaptive.moments import MIXES, WIDTHS, WORTH, Sums
 # Overlapping windows, and statistics that share readings, are worth less than their number.
 _NOISE_EVIDENCE = 0.35
 _SCALE_EVIDENCE = 1.5
-NS = 1.3
 _NEWTON_STEPS = 2
 _MAX_LOG_RATIO = 7.0
 
 _GAINS = np.geomspace(0.4, 2.5, 121)  # metres of pressure altitude per metre of height
 _USUAL_SCALE_ERROR, _ODD_SCALE_ERROR, _ODD_SHARE = 0.05, 0.4, 0.05
+_NOISE_MARGIN = 1.3  # some range error is too slow to show as noise
 _MISFIT_FLOOR_M2 = 0.2**2
 
 
@@ -36,9 +36,8 @@ def fit_noise(sums: Sums, scale: float, start: Noise, prior: Noise, log_spread: 
     """Newton steps on the log noise, under chi-squared likelihoods and log-normal priors."""
     mixes = MIXES * (1.0, scale, 1.0)
     seen = np.einsum("si,swij,sj->sw", mixes, sums.products, mixes).ravel()
-    responses = sums.responses.copy()
-    responses[..., BY_IMU_RATIO] = MIXES[:, 2:] ** 2 * sums.products[..., 2, 2]
-    responses = responses.reshape(-1, SOURCES)
+    responses = sums.responses.reshape(-1, SOURCES).copy()
+    responses[:, BY_IMU_RATIO] = (MIXES[:, 2:] ** 2 * sums.products[..., 2, 2]).ravel()
     degrees = (_NOISE_EVIDENCE * WORTH[:, None] * sums.weights / WIDTHS).ravel()
     logs, centre, precision = np.log(start), np.log(prior), log_spread**-2.0
     for _ in range(_NEWTON_STEPS):
@@ -58,7 +57,7 @@ def fit_scale(sums: Sums, noise: Noise, prior: float) -> Scale:
     # The range's own noise flattens a regression on it, by a share that is known.
     range_noise_m2 = sums.responses[0, :, :BY_PRESSURE] @ np.square(noise[:BY_PRESSURE])
     slopes = _GAINS * np.maximum(
-        1.0 - NS * range_noise_m2[:, None] / weights / (range_m2 + 1e-12), 0.0
+        1.0 - _NOISE_MARGIN * range_noise_m2[:, None] / weights / (range_m2 + 1e-12), 0.0
     )
     misfit_m2 = np.maximum(pressure_m2 - 2.0 * slopes * shared_m2 + slopes**2 * range_m2, 0.0)
     degrees = _SCALE_EVIDENCE * weights[:, 0] / WIDTHS

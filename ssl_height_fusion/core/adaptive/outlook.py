@@ -51,15 +51,16 @@ class Outlook:
 
     def _refresh(self, time_s: float) -> None:
         state, ranges, ground = self._state, self._ranges, self._ground
-        height_m, filter_m2, in_use = state.height_m, state.variance_m2, ranges.in_use(time_s)
+        height_m, filter_m2, gate = state.height_m, state.variance_m2, ranges.gate
+        in_use = time_s < gate.holds_until_s
         bias_m, late_m = _RANGE_BIAS * height_m, _RANGE_TIMING_S * state.speed_mps
         variance_m2 = _CAUTION * filter_m2 + bias_m * bias_m + late_m * late_m
         if not in_use:
             caution = _INERTIAL_CAUTION if self.inertial else _OUTAGE_CAUTION
             variance_m2 += (caution - _CAUTION) * max(filter_m2 - ranges.fused_m2, 0.0)
             variance_m2 += (self.scale_error * (height_m - ranges.fused_m)) ** 2
-        if not ranges.settled:
-            variance_m2 += _UNKNOWN_M2 if ranges.guessed else _UNSETTLED_M2
+        if not gate.settled:
+            variance_m2 += _UNKNOWN_M2 if gate.guessed else _UNSETTLED_M2
 
         hidden_m, parting_m = ground.hidden_m(time_s), self._parting.total_m / 2.0
         self._altitude_m = state.level_m + ground.level_m - hidden_m
@@ -69,13 +70,13 @@ class Outlook:
         self._speed_m2ps2 = _CAUTION * state.speed_variance_m2ps2 + easing_mps * easing_mps
 
         self._most_m = math.inf
-        if ranges.hint_m:
-            height_m += ranges.hint_m
-        elif ranges.ceiling.passed:
+        if gate.hint_m:
+            height_m += gate.hint_m
+        elif ranges.ceiling.passed and not in_use:
             height_m, narrowed_m2 = ranges.ceiling.conditioned(height_m, filter_m2)
             variance_m2 *= narrowed_m2 / filter_m2
         elif ranges.stuck and in_use:
-            variance_m2 += (ranges.hidden_below_m**2 + self._parting.lead_m**2) / 4.0
-            self._most_m = ranges.hidden_below_m or math.inf
-        self._height_m, self._height_m2 = height_m, variance_m2 + ranges.doubt_m2
+            variance_m2 += (ranges.floor_m**2 + self._parting.lead_m**2) / 4.0
+            self._most_m = ranges.floor_m or math.inf
+        self._height_m, self._height_m2 = height_m, variance_m2 + gate.doubt_m2
         self.stale = False

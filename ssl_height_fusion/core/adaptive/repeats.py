@@ -27,7 +27,7 @@ class Repeats:
     def __init__(self) -> None:
         self.disbelieved = False  # set when the barometer shows that the vehicle has moved on
         self.lowest_m = math.inf
-        self._value_m = math.nan
+        self._value_m = self._floor_m = math.nan
         self._changed_s = -math.inf
         self._run = 0
         self._change_m, self._quantum_m = 0.0, math.inf
@@ -39,7 +39,7 @@ class Repeats:
         """Take a reading as the sensor sent it; None if it differs from the last."""
         if not (range_m == self._value_m or abs(range_m - self._value_m) < _SAME_M):
             self._note_change(time_s, range_m)
-            return None
+            return Repeat.FLOOR if range_m == self._floor_m else None
         self._run += 1
         if self._run == 1:
             # A vehicle slows down before it stops, so the last changes are then small.
@@ -47,9 +47,12 @@ class Repeats:
             self._abrupt = abs(speed_mps) > _ABRUPT_MPS and last_two_m > 3.5 * self._quantum_m
         if self.disbelieved:
             return Repeat.FROZEN
+        if range_m == self._floor_m:
+            return Repeat.FLOOR
         if time_s - self._changed_s < min(max(2.0 * self._usual_hold_s, _MIN_HOLD_S), _MAX_HOLD_S):
             return Repeat.STALE
         if range_m < min(self.lowest_m + _FLOOR_MARGIN_M, _MAX_FLOOR_M):
+            self._floor_m = range_m if range_m > 0.0 else self._floor_m
             return Repeat.FLOOR
         if self._jitter < _JITTER_SHARE and not self._abrupt:
             return Repeat.STEADY

@@ -2,31 +2,40 @@
 
 import math
 
-_UNSEEN_SPEED_MPS = 1.5
+_UNSEEN_SPEED_MPS = 0.5
+_ECHOES_PER_M = 0.5
+_MIN_CLUTTER = 0.02
+_STRAY_NATS = 2.0
 
 
 class Rival:
     """It is followed by its miss: how far its readings are from the estimate."""
 
-    def __init__(self, time_s: float, miss_m: float, clutter: float) -> None:
-        self.clutter = clutter  # the share of readings rejected before it began
-        self.support = 1
+    def __init__(self, time_s: float, miss_m: float, clutter: float, speed_m2ps2: float) -> None:
+        """`clutter` is the share of readings just rejected; the estimate's speed has that variance."""
+        self.count = 1
+        self.evidence_nats = 0.0  # that it is a surface, and not false echoes
         self.began_s = self.last_s = time_s
         self.first_m = self.last_m = miss_m
+        self._speed_m2ps2 = _UNSEEN_SPEED_MPS**2 + 4.0 * speed_m2ps2
+        self._echoes_per_m = _ECHOES_PER_M * (clutter + _MIN_CLUTTER)
 
     def departure(self, time_s: float, miss_m: float) -> tuple[float, float]:
         """How far a reading is from the run's last, and the variance that motion alone allows."""
-        gap_s, span_s = time_s - self.last_s, self.last_s - self.began_s
+        gap_s, span_s = time_s - self.last_s, abs(self.last_s - self.began_s)
         speed_mps = (self.last_m - self.first_m) / (span_s + 0.1)
-        return miss_m - self.last_m - speed_mps * gap_s, (_UNSEEN_SPEED_MPS * gap_s / 3.0) ** 2
+        return miss_m - self.last_m - speed_mps * gap_s, self._speed_m2ps2 * gap_s**2
 
     def extend(self, time_s: float, miss_m: float, noise_m2: float) -> bool:
         """Whether this reading joins the run. One that doesn't counts against it."""
         off_m, moved_m2 = self.departure(time_s, miss_m)
-        if abs(off_m) > 3.0 * (math.sqrt(2.0 * noise_m2) + math.sqrt(moved_m2)) + 0.02:
-            self.support = min(self.support, 6) - 2
+        spread_m2 = (math.sqrt(2.0 * noise_m2) + math.sqrt(moved_m2) + 0.007) ** 2
+        if off_m**2 > 9.0 * spread_m2:
+            self.evidence_nats -= _STRAY_NATS
             return False
-        self.support, self.last_s, self.last_m = self.support + 1, time_s, miss_m
+        odds = 1.0 / math.sqrt(math.tau * spread_m2) / self._echoes_per_m
+        self.evidence_nats += max(math.log(odds) - 0.5 * off_m**2 / spread_m2, 0.0)
+        self.count, self.last_s, self.last_m = self.count + 1, time_s, miss_m
         return True
 
     def widening(self, noise_m2: float) -> bool:

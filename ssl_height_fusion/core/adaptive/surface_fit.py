@@ -36,7 +36,7 @@ def _prior_precision() -> Floats:
     knots = np.arange(len(KNOTS_M))
     covariance = np.eye(FEATURES)
     covariance[:-1, :-1] = 2.0**2 + 2.5**2 * 0.8 ** np.abs(knots[:, None] - knots)
-    return np.linalg.inv(covariance)
+    return np.linalg.inv(covariance).astype(float)
 
 
 _PRECISION = _prior_precision()
@@ -122,7 +122,7 @@ class Trainer:
         return fit
 
     def split(self, fit: Fit) -> Generator[None, None, Fit]:
-        """One more surface, if segments differ more than chance allows and the bound pays for it."""
+        """One more surface, if segments differ by more than chance and the bound pays for it."""
         slopes, curvatures = _per_segment(fit.slopes), _per_segment(fit.curvatures)
         # Neighbouring segments pull the same way only if they share a hidden cause.
         pulls = np.tanh(fit.belief[:, None] * slopes / np.sqrt(curvatures + 0.5))

@@ -20,7 +20,7 @@ from ssl_height_fusion.core.adaptive.surfaces import (
 _MAX_SEGMENTS = 128
 _MIN_SEGMENTS_TO_SPLIT = 12
 _SPACING_S = 0.045
-_BROAD_START_SEGMENTS = 20
+_BROAD_START_SEGMENTS, _BROAD_START_S = 20, 4.0
 _UNFAMILIAR_LOG_MARGIN, _FAMILIAR_READINGS = 4.0, 8.0
 
 
@@ -77,7 +77,10 @@ class SurfaceLearner:
         )
         yield
         fit = yield from trainer.improve(trainer.assess(self.surfaces, self._centres), 4)
-        if self._seen < _BROAD_START_SEGMENTS:
+        if (
+            self._seen < _BROAD_START_SEGMENTS
+            and self._times_s[-1] - self._times_s[0] > _BROAD_START_S
+        ):
             fit = yield from trainer.broaden(fit)
         count = len(fit.belief)
         if count < self._most and len(self._segments) >= _MIN_SEGMENTS_TO_SPLIT:
