@@ -9,7 +9,8 @@ import numpy as np
 from ssl_height_fusion.core.adaptive.correction import NO_CORRECTION, Strides, fit_correction
 from ssl_height_fusion.core.adaptive.dynamics import LOG_SPREAD, Noise
 from ssl_height_fusion.core.adaptive.moments import GROUNDED, Moments, Pair
-from ssl_height_fusion.core.adaptive.noise_fit import Scale, fit_noise, fit_scale
+from ssl_height_fusion.core.adaptive.noise_fit import fit_noise
+from ssl_height_fusion.core.adaptive.scale_fit import Scale, fit_scale
 from ssl_height_fusion.core.adaptive.surface_learner import SurfaceLearner
 from ssl_height_fusion.core.adaptive.surfaces import Surfaces
 from ssl_height_fusion.core.declaration import Value

@@ -43,7 +43,7 @@ _ORDERS = 3
 _HISTORY = (_ORDERS + 1) * WIDTHS[-1]
 _MEMORY_PAIRS = 350.0
 _SCALE_MEMORY_PAIRS = 6000.0
-_GROUND_WEIGHT = 0.03
+_GROUND_WEIGHT = 0.02
 _WINDOWS_PER_BATCH = 25
 
 # The order of difference, the mix of (range, pressure, IMU), and the weight in the fit.

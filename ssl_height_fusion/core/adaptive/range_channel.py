@@ -13,7 +13,7 @@ from ssl_height_fusion.core.records import FUSED, REPEATED, SensorRecord, Verdic
 
 # Residuals are judged against a cautious estimate, which hides some of the noise in them:
 # the more so, the longer the vehicle has had to move between readings.
-_NOISE_MARGIN, _HIDDEN_NOISE_SHARE = 1.8, 0.3
+_NOISE_MARGIN, _HIDDEN_NOISE_SHARE = 1.8, 0.45
 _BLOCKED_S = 2.0
 _SINKING_S, _SINKING_READINGS_PER_S, _BLIND_READINGS_PER_S = 2.0, 4.0, 30.0
 _NEAR_M = 0.2

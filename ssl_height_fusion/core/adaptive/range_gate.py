@@ -13,7 +13,7 @@ from ssl_height_fusion.core.records import SensorRecord
 MIN_GATE_M, GATE_SIGMAS = 0.1, 3.0
 _RETURN_SIGMAS = 4.0
 _MANOEUVRE_M, _MANOEUVRE_NATS, _MANOEUVRE_MPS2, _SHARPEST_MPS2 = 0.5, 2.0, 2.0, 8.0
-PD = 0.2
+_LEAST_CHANCE = 0.2
 _STEP_READINGS, _STEP_S, _STEP_NATS = 4, 0.22, 11.0
 _DROP_NATS_PER_M, _FLOOR_NATS_PER_M = 2.0, 12.0
 _READINGS_TO_SETTLE = 5
@@ -80,7 +80,7 @@ class RangeGate:
             if (
                 0.0 < chance < 0.9 and abs(miss_m) > MIN_GATE_M
             ):  # it may be an echo, so it counts for less
-                self.noise_m2 = spread_m2 / max(chance, PD) - known_m2
+                self.noise_m2 = spread_m2 / max(chance, _LEAST_CHANCE) - known_m2
             return True
         if near:
             self.hint_m = miss_m

@@ -13,7 +13,7 @@ _TILT_STEP_RAD = 0.1
 _HEIGHTS_M = np.geomspace(KNOTS_M[0], KNOTS_M[-1], 64)
 _EDGES_M = np.sqrt(_HEIGHTS_M[1:] * _HEIGHTS_M[:-1]).tolist()
 _MAX_NOISE_M2 = 0.6**2
-_MAX_SURPRISE, _SURPRISE_SLACK = 50.0, 2.0
+_SURPRISE_SLACK, _MAX_SURPRISE, _MAX_FITTED_SURPRISE = 2.0, 50.0, 2.5
 _ROOT_TAU = math.sqrt(math.tau)
 
 # Over one surface: the noise variance, then the chances of a true, a short, a long and no echo.
@@ -31,11 +31,17 @@ class SurfaceBelief:
         self._log_margins = np.zeros(len(KNOTS_M))
         self._time_s = -math.inf
         self._surprise = self._factor = 1.0
+        self.fitted = False
 
     @property
     def surface(self) -> int:
         """The likeliest surface."""
         return int(self._belief.index(max(self._belief)))
+
+    @property
+    def surprised(self) -> bool:
+        """Whether recent readings are much noisier than any known surface would make them."""
+        return self._surprise > _SURPRISE_SLACK
 
     def use(self, surfaces: Surfaces, log_margins: Floats) -> None:
         """Swap in a model, with the log of a factor on its noise variance at each knot."""
@@ -98,7 +104,9 @@ class SurfaceBelief:
     def _track_surprise(self, square_m2: float, known_m2: float) -> None:
         """Cover for the model until its next refit, when most readings say that it is far off."""
         if square_m2 > 4.0 * (known_m2 + self.variance_m2):
-            surprise = min(self._surprise * 1.35, _MAX_SURPRISE)
+            surprise = min(
+                self._surprise * 1.35, _MAX_FITTED_SURPRISE if self.fitted else _MAX_SURPRISE
+            )
         else:
             surprise = self._surprise**0.9 * (0.75 if square_m2 < 0.04 * self.variance_m2 else 1.0)
         self._surprise = surprise

@@ -20,6 +20,7 @@ from ssl_height_fusion.core.adaptive.surfaces import (
 _MAX_SEGMENTS = 128
 _MIN_SEGMENTS_TO_SPLIT = 12
 _SPACING_S = 0.045
+_SURPRISES_FOR_A_REFIT = 3
 _BROAD_START_SEGMENTS, _BROAD_START_S = 20, 4.0
 _UNFAMILIAR_LOG_MARGIN, _FAMILIAR_READINGS = 4.0, 8.0
 
@@ -41,7 +42,7 @@ class SurfaceLearner:
         self.due = False
         self._warm = not np.array_equal(start.weights[0], PRIOR_WEIGHTS)
         self._interval_s, self._counts = math.inf, np.zeros(len(KNOTS_M))
-        self._unseen = self._seen = self.refits = 0
+        self._unseen = self._seen = self._surprises = self.refits = 0
 
     def add(self, time_s: float, reading: tuple[float, ...]) -> None:
         """Offer a reading, with the fields of Readings."""
@@ -63,7 +64,11 @@ class SurfaceLearner:
         self._open = []
         self._unseen += 1
         # Often at first, then less so.
-        self.due = self._unseen > min(self._seen // 6, _MAX_SEGMENTS // 2)
+        self._surprises += self.belief.surprised
+        self.due = (
+            self._unseen > min(self._seen // 6, _MAX_SEGMENTS // 2)
+            or self._surprises > _SURPRISES_FOR_A_REFIT
+        )
         if len(self._segments) > _MAX_SEGMENTS:
             oldest = self._cells.index(max(self._crowding, key=self._crowding.__getitem__))
             self._crowding[self._cells.pop(oldest)] -= 1
@@ -72,6 +77,7 @@ class SurfaceLearner:
     def refit(self) -> Iterator[None]:
         """Refit in slices, then swap the model in."""
         self._seen, self._unseen, self.due = self._seen + self._unseen, 0, False
+        self._surprises = 0
         trainer = Trainer(
             Readings(*np.concatenate(self._segments).T.copy()), np.array(self._times_s)
         )
@@ -91,6 +97,7 @@ class SurfaceLearner:
         self.surfaces, self._centres = fit.surfaces, fit.centres
         self._counts = trainer.counts[::-1].cumsum()[::-1]  # noise rarely falls with height
         self._publish()
+        self.belief.fitted = self._seen >= _BROAD_START_SEGMENTS
         self.refits += 1
 
     def _publish(self) -> None:
