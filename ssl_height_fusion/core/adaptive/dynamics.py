@@ -170,7 +170,9 @@ def driving_variances(
     """
     _, rough, _, flutter, gust, drift, warm_up, cruise, sway, imu, bias, ratio = noise
     wind = windiness(height_m)
-    misread_m2ps4 = (ratio * ratio + alarm * _ALARM_IMU_RATIO**2) * accel_mps2 * accel_mps2
+    misread_m2ps4 = (
+        (ratio * ratio + alarm * _ALARM_IMU_RATIO * _ALARM_IMU_RATIO) * accel_mps2 * accel_mps2
+    )
     # The factors, chosen across vehicles, favour bridging an outage over fitting the next reading.
     return [
         0.0,

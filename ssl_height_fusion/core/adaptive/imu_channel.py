@@ -3,6 +3,7 @@
 import math
 
 from ssl_height_fusion.core.adaptive.dynamics import (
+    IMU_BIAS,
     IMU_ERROR,
     IMU_LEAD,
     IMU_SPEED_NOISE_MPS,
@@ -51,7 +52,7 @@ class ImuChannel:
         if self._interrupted:
             state.shift(summing(IMU_ERROR), 0.0, 100.0**2)
             self._interrupted = False
-        accel_mps2 = self._row[IMU_LEAD] = self._smooth_mps2 - state.imu_bias_mps2
+        accel_mps2 = self._row[IMU_LEAD] = self._smooth_mps2 - state.mean[IMU_BIAS]
         state.accel_mps2 = accel_mps2
         speed_mps = self._speed_mps + self._smooth_mps2 * ahead_s
         state.observe(self._row, speed_mps, IMU_SPEED_NOISE_MPS**2 + (0.3 * ahead_s) ** 2)
@@ -62,5 +63,4 @@ class ImuChannel:
         if self._gapped or ahead_s > _MAX_GAP_S:
             self._gapped = False
             return math.nan
-        lead_s: float = self._state.imu_lead_s
-        return self._distance_m + self._speed_mps * (ahead_s - lead_s)
+        return self._distance_m + self._speed_mps * (ahead_s - self._state.mean[IMU_LEAD])

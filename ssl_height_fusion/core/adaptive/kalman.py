@@ -10,16 +10,16 @@ from ssl_height_fusion.core.adaptive import dynamics
 from ssl_height_fusion.core.adaptive.dynamics import (
     CRUISE,
     HEIGHT,
-    IMU_BIAS,
     IMU_ERROR,
-    IMU_LEAD,
     MAX_TICKS,
     OFFSET,
+    ROUGHNESS,
     ROUGHNESS_S,
     SEES_PRESSURE,
     SEES_RANGE,
     SEES_SPEED,
     STATES,
+    SWAY_SPEED,
     TICK_S,
     Floats,
     Noise,
@@ -40,11 +40,7 @@ def padded(row: Floats) -> Floats:
     return np.append(row, 0.0)
 
 
-_READ = np.array(
-    [padded(row) for row in (SEES_RANGE, SEES_SPEED, SEES_PRESSURE)]
-    + [padded(summing(state)) for state in (HEIGHT, CRUISE, OFFSET, IMU_BIAS, IMU_LEAD)]
-)
-_READ_RIGHT = np.column_stack([_READ[0], _READ[1], np.eye(STATES + 1)[STATES]])
+_READ = np.array([padded(SEES_RANGE), padded(SEES_SPEED), np.eye(STATES + 1)[STATES]])
 
 
 @cache
@@ -81,18 +77,17 @@ class Filter:
 
     def settle(self) -> None:
         """Copy out what is needed between steps."""
-        (
-            (self.variance_m2, shared_m2ps, self.height_m),
-            (_, self.speed_variance_m2ps2, self.speed_mps),
-            (_, _, self.pressure_m),
-            (_, _, self.level_m),
-            (_, _, self._cruise_mps),
-            (_, _, self.offset_m),
-            (_, _, self.imu_bias_mps2),
-            (_, _, self.imu_lead_s),
-        ) = _READ.dot(self._both).dot(_READ_RIGHT).tolist()
+        with_height, with_speed, mean = _READ.dot(self._both).tolist()
+        self.mean: list[float] = mean
+        self.height_m: float = with_height[STATES]
+        self.speed_mps: float = with_speed[STATES]
+        self.variance_m2: float = with_height[HEIGHT] + with_height[ROUGHNESS]
+        self.speed_variance_m2ps2: float = with_speed[CRUISE] + with_speed[SWAY_SPEED]
+        shared_m2ps = with_speed[HEIGHT] + with_speed[ROUGHNESS]
         roughness_m = self.noise.roughness_m
-        self.growth_m2ps = 2.0 * abs(shared_m2ps) + 2.0 * roughness_m * roughness_m / ROUGHNESS_S
+        self.growth_m2ps: float = (
+            2.0 * abs(shared_m2ps) + 2.0 * roughness_m * roughness_m / ROUGHNESS_S
+        )
 
     def predicted(self, time_s: float) -> tuple[float, float]:
         """The height and its variance at a time near the filter's."""
@@ -107,7 +102,7 @@ class Filter:
         """Predict up to the tick nearest this time."""
         gap_s = time_s - self.time_s
         if TICK_S / 2 < gap_s <= MAX_TICKS * TICK_S:
-            ticks = round(gap_s / TICK_S)
+            ticks = int(gap_s / TICK_S + 0.5)
             self.time_s += ticks * TICK_S
         elif gap_s > MAX_TICKS * TICK_S:
             unseen_s = min(gap_s - MAX_TICKS * TICK_S, 1e4)
@@ -121,7 +116,7 @@ class Filter:
         variances = dynamics.driving_variances(
             self.noise,
             self.height_m,
-            self._cruise_mps,
+            self.mean[CRUISE],
             self.accel_mps2,
             self._agitation,
             self._alarm,
@@ -138,7 +133,7 @@ class Filter:
     def rows(self, time_s: float) -> tuple[Floats, Floats, float]:
         """What a range and a pressure taken at this time see, and the variance their age adds."""
         late_s = self.time_s - time_s
-        return _rows(round(late_s * 1000) if abs(late_s) < 2.0 else 2000)
+        return _rows(int(late_s * 1000.0) if abs(late_s) < 2.0 else 2000)
 
     def observe(
         self, row: Floats, value: float, variance: float, limit: float = math.inf

@@ -18,8 +18,8 @@ from ssl_height_fusion.core.parameters import Parameters
 
 RECENT_PAIRS = 600
 _WARM_SPREAD = 0.5
-_MIN_PERIOD_S, _MAX_PERIOD_S = 1.0, 5.0
-_MAX_WAITING = 64
+_MIN_PERIOD_S, _MAX_PERIOD_S = 1.0, 8.0
+_MAX_WAITING = 100
 _STRIDES_PER_REFIT = 6
 _TRAINED_REFITS = 5
 

@@ -173,7 +173,7 @@ class AdaptiveMethod:
                 height_m + state.speed_mps * (time_s - state.time_s),
                 state.variance_m2,
                 pressure_m,
-                state.offset_m / scale,
+                state.mean[OFFSET] / scale,
             )
         grounded = height_m < _GROUNDED_M or ranges.floor_m > 0.0
         imu_m, wind = self._imu.distance_m(time_s), windiness(height_m)

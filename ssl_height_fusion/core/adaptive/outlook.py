@@ -2,6 +2,7 @@
 
 import math
 
+from ssl_height_fusion.core.adaptive.dynamics import HEIGHT
 from ssl_height_fusion.core.adaptive.ground import EASING_S, Ground, Parting
 from ssl_height_fusion.core.adaptive.kalman import Filter
 from ssl_height_fusion.core.adaptive.range_channel import RangeChannel
@@ -63,7 +64,7 @@ class Outlook:
             variance_m2 += _UNKNOWN_M2 if gate.guessed else _UNSETTLED_M2
 
         hidden_m, parting_m = ground.hidden_m(time_s), self._parting.total_m / 2.0
-        self._altitude_m = state.level_m + ground.level_m - hidden_m
+        self._altitude_m = state.mean[HEIGHT] + ground.level_m - hidden_m
         doubt_m2 = ground.variance_m2 + hidden_m * hidden_m + parting_m * parting_m
         self._altitude_m2 = variance_m2 + doubt_m2
         easing_mps = hidden_m / EASING_S

@@ -4,7 +4,7 @@ import math
 
 from ssl_height_fusion.core.adaptive.blocks import Block
 from ssl_height_fusion.core.adaptive.correction import NO_CORRECTION, Correction
-from ssl_height_fusion.core.adaptive.dynamics import GUST, HEIGHT, OFFSET, summing
+from ssl_height_fusion.core.adaptive.dynamics import GUST, HEIGHT, OFFSET, SEES_PRESSURE, summing
 from ssl_height_fusion.core.adaptive.kalman import Filter, padded
 from ssl_height_fusion.core.records import FUSED, SensorRecord, Verdict
 
@@ -45,7 +45,9 @@ class PressureChannel:
         else:
             self._repeats, self._changed_s = 0, time_s
         if self._origin_m != self._origin_m:
-            self._origin_m = altitude_m - self._state.pressure_m / self.scale
+            self._origin_m = (
+                altitude_m - (SEES_PRESSURE @ self._state.mean[:-1]).item() / self.scale
+            )
         elif abs(altitude_m - self._good_m) > _GLITCH_M + _GLITCH_MPS * abs(time_s - self._good_s):
             self._glitches = self._glitches + 1 if abs(altitude_m - last_m) < _GLITCH_M else 1
             if self._glitches < _GLITCHES_FOR_A_NEW_LEVEL:
@@ -65,7 +67,7 @@ class PressureChannel:
         value_m = self.scale * pressure_m
         if self.correction is not NO_CORRECTION:
             excess_m, slope = self.correction.at(state.height_m)
-            row, value_m = row + slope * _HEIGHT, value_m - excess_m + slope * state.level_m
+            row, value_m = row + slope * _HEIGHT, value_m - excess_m + slope * state.mean[HEIGHT]
             variance_m2 += (_CORRECTION_ERROR * excess_m) ** 2
         if sinking:  # ground effect is at its worst, and there is no range to tell it from motion
             state.shift(_GUST, 0.0, _SINKING_M2)

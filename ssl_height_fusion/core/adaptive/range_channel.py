@@ -3,7 +3,7 @@
 import math
 
 from ssl_height_fusion.core.adaptive.ceiling import Ceiling
-from ssl_height_fusion.core.adaptive.dynamics import NEW_TERRAIN
+from ssl_height_fusion.core.adaptive.dynamics import HEIGHT, NEW_TERRAIN
 from ssl_height_fusion.core.adaptive.ground import Ground
 from ssl_height_fusion.core.adaptive.kalman import Filter
 from ssl_height_fusion.core.adaptive.range_gate import GATE_SIGMAS, MIN_GATE_M, RangeGate
@@ -13,7 +13,7 @@ from ssl_height_fusion.core.records import FUSED, REPEATED, SensorRecord, Verdic
 
 # Residuals are judged against a cautious estimate, which hides some of the noise in them:
 # the more so, the longer the vehicle has had to move between readings.
-_NOISE_MARGIN, _HIDDEN_NOISE_SHARE = 1.8, 0.45
+_NOISE_MARGIN, _HIDDEN_NOISE_SHARE = 1.8, 0.33
 _BLOCKED_S = 2.0
 _SINKING_S, _SINKING_READINGS_PER_S, _BLIND_READINGS_PER_S = 2.0, 4.0, 30.0
 _NEAR_M = 0.2
@@ -122,11 +122,11 @@ class RangeChannel:
         row, _, lateness_m2 = state.rows(time_s)
         if gate.returned:
             state.settle()
-        before_m = state.level_m
+        before_m = state.mean[HEIGHT]
         state.agitate(*state.observe(row, height_m, variance_m2 + lateness_m2))
         if gate.returned:
             state.settle()
-            self._ground.hide(now_s, state.level_m - before_m)
+            self._ground.hide(now_s, state.mean[HEIGHT] - before_m)
         self.fused_s, gate.returned = now_s, False
         return time_s, height_m + self._ground.stepped_m, variance_m2
 

@@ -12,7 +12,7 @@ class Rival:
     """It is followed by its miss: how far its readings are from the estimate."""
 
     def __init__(self, time_s: float, miss_m: float, clutter: float, speed_m2ps2: float) -> None:
-        """`clutter` is the share of readings just rejected; the estimate's speed has that variance."""
+        """With the share of readings just rejected, and the variance of the estimate's speed."""
         self.count = 1
         self.evidence_nats = 0.0  # that it is a surface, and not false echoes
         self.began_s = self.last_s = time_s

@@ -50,7 +50,7 @@ class SurfaceBelief:
             self._belief = surfaces.shares.tolist()
 
     def _chances(self, height_m: float, tilt_rad: float) -> list[Chances]:
-        tilt = round(tilt_rad / _TILT_STEP_RAD)
+        tilt = int(tilt_rad / _TILT_STEP_RAD + 0.5)
         if tilt not in self._tables:
             viewpoints = features(_HEIGHTS_M, np.full_like(_HEIGHTS_M, tilt * _TILT_STEP_RAD))
             noise_m2, short, long, lost = self.surfaces.behaviour(viewpoints)
@@ -77,13 +77,13 @@ class SurfaceBelief:
         echo = math.exp(-abs(residual_m) / ECHO_M) / ECHO_M + 1e-100
         joint = []
         true = precision = 0.0
-        for surface, chances in enumerate(self._chances(height_m, tilt_rad)):
-            noise_m2, honest, short, long, _ = chances
+        beliefs = iter(self._belief)
+        for noise_m2, honest, short, long, _ in self._chances(height_m, tilt_rad):
             noise_m2 *= self._factor
             if noise_m2 > _MAX_NOISE_M2:
                 noise_m2 = _MAX_NOISE_M2
             spread_m2 = known_m2 + noisy_ends * noise_m2
-            belief = self._belief[surface]
+            belief = next(beliefs)
             honest *= math.exp(-0.5 * square_m2 / spread_m2) / (_ROOT_TAU * math.sqrt(spread_m2))
             honest = belief * (honest + 1e-200)
             joint.append(honest + belief * echo * (short if residual_m < 0.0 else long))
