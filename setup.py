@@ -57,7 +57,7 @@ setup(
         "ros": ros_wheels("7.1.6", "8.4.3", "5.3.6"),
         "ros-kilted": ros_wheels("9.1.2", "9.3.3", "5.5.1"),
         "test": ["pytest", "hypothesis", "gtsam; platform_machine == 'x86_64'"],
-        "dev": ["ruff", "mypy", "filterpy", "psutil", "cma"],
+        "dev": ["ruff", "mypy", "filterpy", "psutil", "cma", "matplotlib"],
     },
     entry_points={
         "console_scripts": [
