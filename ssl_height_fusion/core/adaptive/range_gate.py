@@ -113,7 +113,7 @@ class RangeGate:
             self._state.loosen(miss_m, (miss_m - rival.first_m) / max(lasted_s, 0.01))
             self.returned = not manoeuvre
         elif lasting:
-            self.step(miss_m, known_m2 + self.noise_m2)
+            self.step(rival.usual_m, known_m2 + self.noise_m2 / _STEP_READINGS)
         return manoeuvre or lasting
 
     def follow(self, time_s: float, miss_m: float, noise_m2: float) -> Rival | None:

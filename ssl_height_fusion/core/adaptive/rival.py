@@ -6,6 +6,7 @@ _UNSEEN_SPEED_MPS = 0.5
 _ECHOES_PER_M = 0.5
 _MIN_CLUTTER = 0.02
 _STRAY_NATS = 2.0
+_USUAL_READINGS = 5
 
 
 class Rival:
@@ -16,7 +17,7 @@ class Rival:
         self.count = 1
         self.evidence_nats = 0.0  # that it is a surface, and not false echoes
         self.began_s = self.last_s = time_s
-        self.first_m = self.last_m = miss_m
+        self.first_m = self.last_m = self.usual_m = miss_m
         self._speed_m2ps2 = _UNSEEN_SPEED_MPS**2 + 4.0 * speed_m2ps2
         self._echoes_per_m = _ECHOES_PER_M * (clutter + _MIN_CLUTTER)
 
@@ -36,6 +37,7 @@ class Rival:
         odds = 1.0 / math.sqrt(math.tau * spread_m2) / self._echoes_per_m
         self.evidence_nats += max(math.log(odds) - 0.5 * off_m**2 / spread_m2, 0.0)
         self.count, self.last_s, self.last_m = self.count + 1, time_s, miss_m
+        self.usual_m += (miss_m - self.usual_m) / min(self.count, _USUAL_READINGS)
         return True
 
     def widening(self, noise_m2: float) -> bool:
