@@ -18,7 +18,7 @@ from ssl_height_fusion.core.adaptive.surfaces import features
 _ROUNDS = 2
 _BLIND_OFFSET_M2 = 0.3**2  # a node: ground effect is at its worst, with no range to show it
 _FIT_NODES, _FIT_STEPS, _FIT_SPREAD, _LEAST_SCALE_ERROR = 1500, 6, 0.2, 0.1
-_SHARED_NOISE = 2.0  # neighbouring ranges err together, so their scatter understates the noise
+_SHARED_NOISE = 3.0  # neighbouring ranges err together, so their scatter understates the noise
 # Sources that grow together, the nodes over which they do, and the evidence that it takes.
 _BURSTS = (
     ([dynamics.BY_ROUGHNESS], 10.0, 5.0),
