@@ -2,13 +2,15 @@
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
+from scipy.special import softmax
 
 from ssl_height_fusion.analysis.graph_model import Inference
 from ssl_height_fusion.analysis.graph_nodes import RANGE
 from ssl_height_fusion.analysis.smoother_inputs import Run
 from ssl_height_fusion.analysis.smoother_ranges import Ranges
 from ssl_height_fusion.core.adaptive.dynamics import SEES_RANGE, SEES_SPEED, Floats
-from ssl_height_fusion.core.adaptive.surface_fit import SEGMENT, posterior
+from ssl_height_fusion.core.adaptive.range_gate import MIN_GATE_M
+from ssl_height_fusion.core.adaptive.surface_fit import SEGMENT
 from ssl_height_fusion.core.adaptive.surfaces import (
     LOG_VARIANCE,
     WEIGHT_LIMIT,
@@ -20,7 +22,6 @@ from ssl_height_fusion.core.adaptive.surfaces import (
 )
 
 _SURFACE_READINGS = 2 * SEGMENT + 1
-_LEAST_GATE_M = 0.1
 _LEAST_CHANCE = 0.1
 _CROWD = 7
 
@@ -59,12 +60,12 @@ def weigh(ranges: Ranges, surfaces: Surfaces, readings: Readings, least_m2: Floa
     true, short, long = densities(behaviour, readings)
     evidence = log_likelihoods(behaviour, readings, true + short + long)
     nearby = _SURFACE_READINGS * uniform_filter1d(evidence, _SURFACE_READINGS)
-    belief = posterior(nearby, surfaces.shares)
+    belief = softmax(nearby + np.log(surfaces.shares)[:, None], axis=0)
     ranges.variances_m2 = 1.0 / np.sum(belief / behaviour.variance_m2, axis=0)
     chance = np.sum(belief * true / (true + short + long), axis=0)
-    chance[np.abs(readings.residual_m) < _LEAST_GATE_M] = 1.0
+    chance[np.abs(readings.residual_m) < MIN_GATE_M] = 1.0
     # A rejected reading can come near by luck: if the estimate is vague, or in a crowd of them.
     crowded = uniform_filter1d(ranges.trust, _CROWD) < 0.3
-    vague = readings.known_variance_m2 > np.maximum(_LEAST_GATE_M**2, 2.0 * ranges.variances_m2)
+    vague = readings.known_variance_m2 > np.maximum(MIN_GATE_M**2, 2.0 * ranges.variances_m2)
     chance[((vague | crowded) & (ranges.trust == 0.0)) | (chance < _LEAST_CHANCE)] = 0.0
     ranges.trust = np.where(ranges.vouched, 1.0, chance)

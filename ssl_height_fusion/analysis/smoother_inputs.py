@@ -13,22 +13,24 @@ from ssl_height_fusion.analysis.graph_nodes import IMU, NODE_S, PRESSURE, SENSOR
 from ssl_height_fusion.analysis.replay import Settings, flight_parameters, replay
 from ssl_height_fusion.analysis.smoother_ranges import Ranges, sift
 from ssl_height_fusion.core.adaptive.dynamics import IMU_SPEED_NOISE_MPS, SOURCES, Noise
+from ssl_height_fusion.core.adaptive.imu_channel import MAX_GAP_S
 from ssl_height_fusion.core.adaptive.learner import Learner
-from ssl_height_fusion.core.adaptive.method import AdaptiveMethod
+from ssl_height_fusion.core.adaptive.method import GROUNDED_M, AdaptiveMethod
+from ssl_height_fusion.core.adaptive.pressure_channel import GLITCH_M, GLITCH_MPS
 from ssl_height_fusion.core.adaptive.surfaces import Surfaces
 from ssl_height_fusion.core.barometer import pressure_altitude
 from ssl_height_fusion.core.errors import HeightFusionError
-from ssl_height_fusion.core.estimator import MAX_ACCELERATION_MPS2, HeightEstimator
+from ssl_height_fusion.core.estimator import (
+    MAX_ACCELERATION_MPS2,
+    TILT_LIFE_S,
+    USUAL_BLIND_M,
+    HeightEstimator,
+)
 from ssl_height_fusion.core.parameters import Parameters
 from ssl_height_fusion.core.records import Verdict
 from ssl_height_fusion.logs.flight import Flight
 
-GROUNDED_M = 0.5
 _RIPE_S = 30.0
-_JUMP_M, _JUMP_MPS = 8.0, 30.0
-_IMU_GAP_S = 0.3
-_TILT_LIFE_S = 1.0
-_USUAL_BLIND_M = 0.2
 _ATTITUDE = ["tilt_rad", "up_x", "up_y"]
 _OF_THE_LOG = ["time_s", "range_m", "pressure_pa", "range_min_m", "range_max_m"]
 _OF_THE_REPLAY = [
@@ -92,11 +94,11 @@ def _joined(live: pd.DataFrame, flight: Flight, parameters: Parameters) -> pd.Da
     """The replay's rows with their readings, and each range as the height that it stands for."""
     inputs = flight.rows.reindex(columns=_OF_THE_LOG + _ATTITUDE)
     attitudes = inputs[["time_s", *_ATTITUDE]].where(inputs["tilt_rad"].abs() <= np.pi).ffill()
-    recent = inputs["time_s"] - attitudes.pop("time_s") < _TILT_LIFE_S
+    recent = inputs["time_s"] - attitudes.pop("time_s") < TILT_LIFE_S
     inputs[_ATTITUDE] = attitudes.where(recent).fillna(0.0)
     inputs = inputs.loc[live.index]
     declared_m = inputs["range_min_m"].where(inputs["range_min_m"].between(1e-6, 10.0))
-    at_limit = inputs.assign(range_m=parameters.range_min_m or declared_m.fillna(_USUAL_BLIND_M))
+    at_limit = inputs.assign(range_m=parameters.range_min_m or declared_m.fillna(USUAL_BLIND_M))
     return live[_OF_THE_REPLAY].assign(
         stamp_s=inputs["time_s"],
         taken_s=inputs["time_s"] - parameters.range_delay_s,
@@ -149,7 +151,7 @@ def _with_pressures(nodes: Nodes, grid: Grid, rows: pd.DataFrame) -> Nodes:
     readings = map(pressure_altitude, rows["pressure_pa"].tolist())
     altitudes_m = np.array([reading[0] for reading in readings if reading])
     rises_m = np.diff(altitudes_m, prepend=altitudes_m[0])
-    jumped = np.abs(rises_m) > _JUMP_M + _JUMP_MPS * np.abs(np.diff(times_s, prepend=times_s[0]))
+    jumped = np.abs(rises_m) > GLITCH_M + GLITCH_MPS * np.abs(np.diff(times_s, prepend=times_s[0]))
     nodes.offset_m2[grid.node(times_s[jumped])] = 1.0
     readings_m = np.cumsum(rises_m * ~jumped)
     return nodes.with_sensor(PRESSURE, *grid.averaged(times_s, readings_m, np.ones(len(rows))))
@@ -166,7 +168,7 @@ def _with_imu(nodes: Nodes, grid: Grid, inputs: pd.DataFrame) -> Nodes:
         return nodes
     accels_mps2 = accels_mps2 - accels_mps2.mean()
     gaps_s = np.diff(times_s, prepend=-np.inf)
-    broken = gaps_s > _IMU_GAP_S
+    broken = gaps_s > MAX_GAP_S
     gains_mps = np.where(broken, 0.0, gaps_s) * (accels_mps2 + np.roll(accels_mps2, 1)) / 2.0
     before, speed_mps, after = (
         np.interp(grid.times_s + side * NODE_S, times_s, np.cumsum(gains_mps))

@@ -9,10 +9,11 @@ from ssl_height_fusion.analysis.graph_fit import Prior, descend
 from ssl_height_fusion.analysis.graph_model import Inference, Model
 from ssl_height_fusion.analysis.graph_nodes import PRESSURE, RANGE, Mask, Nodes, sampled
 from ssl_height_fusion.analysis.smoother_echoes import left_out, weigh
-from ssl_height_fusion.analysis.smoother_inputs import GROUNDED_M, Run
+from ssl_height_fusion.analysis.smoother_inputs import Run
 from ssl_height_fusion.analysis.smoother_limits import blind_readings, with_ceiling
 from ssl_height_fusion.core.adaptive import dynamics
 from ssl_height_fusion.core.adaptive.dynamics import CRUISE, SEES_RANGE, Floats
+from ssl_height_fusion.core.adaptive.method import GROUNDED_M
 from ssl_height_fusion.core.adaptive.surfaces import features
 
 _ROUNDS = 2

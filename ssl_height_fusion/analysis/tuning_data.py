@@ -12,9 +12,10 @@ from ssl_height_fusion.analysis.graph_model import Model
 from ssl_height_fusion.analysis.graph_nodes import RANGE, TRUTH, Mask, Nodes, sampled
 from ssl_height_fusion.analysis.replay import flight_parameters
 from ssl_height_fusion.analysis.smoother_echoes import left_out, reshaped, weigh
-from ssl_height_fusion.analysis.smoother_inputs import GROUNDED_M, Learned, Run, runs
+from ssl_height_fusion.analysis.smoother_inputs import Learned, Run, runs
 from ssl_height_fusion.analysis.smoother_rounds import Smoothed, solve
 from ssl_height_fusion.core.adaptive.dynamics import Floats
+from ssl_height_fusion.core.adaptive.method import GROUNDED_M
 from ssl_height_fusion.core.adaptive.surfaces import FEATURES, Surfaces, features
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.core.parameters import Parameters

@@ -22,8 +22,8 @@ from ssl_height_fusion.core.records import (
 MAX_LATENESS_S = 1.0
 MAX_RANGE_M = 1000.0
 MAX_ACCELERATION_MPS2 = 160.0
-_TILT_LIFE_S = 1.0
-_USUAL_BLIND_M, _MAX_BLIND_M = 0.2, 20.0
+TILT_LIFE_S = 1.0
+USUAL_BLIND_M, _MAX_BLIND_M = 0.2, 20.0
 _ROUNDING = 1.000001  # a limit and a reading may differ in float width
 _LATE_RUN_FOR_RESTART = 10
 _MAX_TIME_S = 1e12
@@ -68,7 +68,7 @@ class HeightEstimator:
             min_m = 0.0
         if not max_m > min_m:
             min_m, max_m = 0.0, math.inf
-        tilt_rad = self._tilt_rad if time_s - self._tilt_time_s < _TILT_LIFE_S else 0.0
+        tilt_rad = self._tilt_rad if time_s - self._tilt_time_s < TILT_LIFE_S else 0.0
         cosine = math.cos(tilt_rad)
         x_m, y_m, z_m = parameters.range_position_m
         mount_m = z_m * cosine + (x_m * self._up_x + y_m * self._up_y if tilt_rad else 0.0)
@@ -82,7 +82,7 @@ class HeightEstimator:
         else:
             near = range_m <= min_m * _ROUNDING
             far = not near or -1.0 < range_m <= 0.0  # sensors write a zero past either limit
-            below_m = (min_m or _USUAL_BLIND_M) * cosine - mount_m if near else None
+            below_m = (min_m or USUAL_BLIND_M) * cosine - mount_m if near else None
             above_m = max_m * cosine - mount_m if far else None
             verdict = self.method.add_no_height(taken_s, below_m, above_m, tilt_rad)
         return self._conclude(self.range, verdict)

@@ -13,7 +13,13 @@ from ssl_height_fusion.analysis.simulator import RangeSensor, Simulation, Surfac
 from ssl_height_fusion.core.adaptive.surface_belief import SurfaceBelief
 from ssl_height_fusion.core.adaptive.surface_chain import CHANGES_PER_S, infer
 from ssl_height_fusion.core.adaptive.surface_fit import SEGMENT, Trainer
-from ssl_height_fusion.core.adaptive.surfaces import PRIOR_WEIGHTS, Readings, Surfaces
+from ssl_height_fusion.core.adaptive.surfaces import (
+    PRIOR_WEIGHTS,
+    Readings,
+    Surfaces,
+    densities,
+    features,
+)
 
 
 def readings(rng, segments, noisy_ends):
@@ -94,7 +100,8 @@ def test_the_onboard_likelihood_is_the_models():
         belief = SurfaceBelief(surfaces)
         chance = belief.weigh(0.0, reading)
         arrays = Readings(*np.array(reading)[:, None])
-        assert chance == pytest.approx(surfaces.true_echo_chances(arrays).item(), abs=1e-9)
+        true, *false = densities(surfaces.behaviour(features(*arrays[:2])), arrays)
+        assert chance == pytest.approx((true / (true + sum(false))).item(), abs=1e-9)
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ from ssl_height_fusion.core.adaptive.dynamics import (
 from ssl_height_fusion.core.adaptive.kalman import Filter, padded
 
 _SMOOTHING_S = 0.15
-_MAX_GAP_S = 0.3
+MAX_GAP_S = 0.3
 _USELESS_RATIO = 0.7
 
 
@@ -32,7 +32,7 @@ class ImuChannel:
         gap_s = time_s - self.time_s
         if gap_s <= 0.0:
             return
-        if gap_s > _MAX_GAP_S:
+        if gap_s > MAX_GAP_S:
             self._interrupted = self._gapped = True
         else:
             gain_mps = (accel_mps2 + self._last_mps2) * gap_s / 2.0
@@ -46,7 +46,7 @@ class ImuChannel:
         state = self._state
         ahead_s = state.time_s - self.time_s
         self.fused_s = now_s
-        if abs(ahead_s) > _MAX_GAP_S or state.noise.imu_ratio > _USELESS_RATIO:
+        if abs(ahead_s) > MAX_GAP_S or state.noise.imu_ratio > _USELESS_RATIO:
             self._interrupted = True
             return
         if self._interrupted:
@@ -60,7 +60,7 @@ class ImuChannel:
     def distance_m(self, time_s: float) -> float:
         """The double integral on the range sensor's clock, or NaN after a gap."""
         ahead_s = time_s - self.time_s
-        if self._gapped or ahead_s > _MAX_GAP_S:
+        if self._gapped or ahead_s > MAX_GAP_S:
             self._gapped = False
             return math.nan
         return self._distance_m + self._speed_mps * (ahead_s - self._state.mean[IMU_LEAD])

@@ -21,7 +21,7 @@ _RANGE_STEP_S = 0.035
 _SLOW_STEP_S = 0.095
 _FAST_RANGE_S = 0.06
 _MAX_COAST_S = 0.12
-_GROUNDED_M = 0.5
+GROUNDED_M = 0.5
 _SOUND_IMU_RATIO = 0.3
 _FIRST_RANGE_WAIT_S = 1.0
 
@@ -175,7 +175,7 @@ class AdaptiveMethod:
                 pressure_m,
                 state.mean[OFFSET] / scale,
             )
-        grounded = height_m < _GROUNDED_M or ranges.floor_m > 0.0
+        grounded = height_m < GROUNDED_M or ranges.floor_m > 0.0
         imu_m, wind = self._imu.distance_m(time_s), windiness(height_m)
         self.learner.add((time_s, range_m, pressure_m, imu_m, grounded, range_m2, share, wind))
 

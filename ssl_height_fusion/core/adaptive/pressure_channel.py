@@ -8,7 +8,7 @@ from ssl_height_fusion.core.adaptive.dynamics import GUST, HEIGHT, OFFSET, SEES_
 from ssl_height_fusion.core.adaptive.kalman import Filter, padded
 from ssl_height_fusion.core.records import FUSED, SensorRecord, Verdict
 
-_GLITCH_M, _GLITCH_MPS = 8.0, 30.0
+GLITCH_M, GLITCH_MPS = 8.0, 30.0
 _GLITCHES_FOR_A_NEW_LEVEL = 3
 _FROZEN_S, _FROZEN_READINGS = 1.5, 6
 _STALE_S = 0.25
@@ -48,8 +48,8 @@ class PressureChannel:
             self._origin_m = (
                 altitude_m - (SEES_PRESSURE @ self._state.mean[:-1]).item() / self.scale
             )
-        elif abs(altitude_m - self._good_m) > _GLITCH_M + _GLITCH_MPS * abs(time_s - self._good_s):
-            self._glitches = self._glitches + 1 if abs(altitude_m - last_m) < _GLITCH_M else 1
+        elif abs(altitude_m - self._good_m) > GLITCH_M + GLITCH_MPS * abs(time_s - self._good_s):
+            self._glitches = self._glitches + 1 if abs(altitude_m - last_m) < GLITCH_M else 1
             if self._glitches < _GLITCHES_FOR_A_NEW_LEVEL:
                 return Verdict.OUTLIER
             self._origin_m += altitude_m - self._good_m  # no vehicle got there: the sensor jumped

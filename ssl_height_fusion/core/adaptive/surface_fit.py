@@ -42,13 +42,6 @@ def _prior_precision() -> Floats:
 _PRECISION = _prior_precision()
 
 
-def posterior(log_likelihood: Floats, shares: Floats) -> Floats:
-    """The belief in each surface that makes the bound tight, as surfaces by segments."""
-    joint = np.exp(log_likelihood - log_likelihood.max(axis=0)) * shares[:, None]
-    belief: Floats = joint / joint.sum(axis=0)
-    return belief
-
-
 class Fit(NamedTuple):
     """A model, what its weights are drawn towards, and how it fares on the readings."""
 

@@ -109,12 +109,6 @@ class Surfaces:
         true, short, long = densities(behaviour, readings)
         return log_likelihoods(behaviour, readings, true + short + long)
 
-    def true_echo_chances(self, readings: Readings) -> Floats:
-        """That each reading is the height plus noise, as surfaces by readings."""
-        behaviour = self.behaviour(features(readings.height_m, readings.tilt_rad))
-        true, short, long = densities(behaviour, readings)
-        return true / (true + short + long)
-
     @cached_property
     def ceilings_m(self) -> list[float]:
         """For each surface, the height above which most level readings are lost, or NaN."""
