@@ -1,8 +1,8 @@
 """How closely the losses find a simulated vehicle's known noise."""
 
 import numpy as np
-from tuning_flights import flown, print_row
 
+from benchmarks.flights import flown, print_row
 from ssl_height_fusion.analysis.graph_fit import Prior, descend
 from ssl_height_fusion.analysis.graph_model import Model
 from ssl_height_fusion.analysis.leo import leo

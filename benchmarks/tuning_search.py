@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 import cma
 import numpy as np
 from scipy.optimize import minimize
-from tuning_flights import VEHICLES, flown, print_row, real
 
+from benchmarks.flights import VEHICLES, flown, print_row, real
 from ssl_height_fusion.analysis.graph_fit import Prior, descend
 from ssl_height_fusion.analysis.graph_model import Inference, Model
 from ssl_height_fusion.analysis.graph_nodes import IMU, PRESSURE, RANGE, TRUTH, Nodes

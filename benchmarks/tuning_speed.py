@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tuning_flights import print_row
+from benchmarks.flights import print_row
 
 SSL_HEIGHT = str(Path(sys.executable).with_name("ssl-height"))
 # The scenario has 20 ranges, 50 pressures and 100 IMU samples a second.

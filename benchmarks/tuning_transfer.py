@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from tuning_flights import VEHICLES, flown, print_row, real, without
-
+from benchmarks.flights import VEHICLES, flown, print_row, real, without
 from ssl_height_fusion.analysis.tuning import tune
 from ssl_height_fusion.analysis.tuning_check import error_ratio, errors, folds
 from ssl_height_fusion.logs.flight import Flight

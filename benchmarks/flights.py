@@ -1,4 +1,4 @@
-"""The flights that the tuning benchmarks share."""
+"""The flights that the benchmarks share."""
 
 import os
 from dataclasses import replace
@@ -10,6 +10,8 @@ from ssl_height_fusion.analysis.simulator import Barometer, Imu, RangeSensor, Si
 from ssl_height_fusion.logs.flight import Flight
 from ssl_height_fusion.logs.read import read_flight
 
+_BESIDE_THE_CHECKOUT = Path(__file__).resolve().parents[2] / "shared" / "flights"
+FLIGHTS = Path(os.environ.get("SSL_HEIGHT_FLIGHTS", _BESIDE_THE_CHECKOUT))
 VEHICLES: dict[str, tuple[RangeSensor, Barometer, Imu | None]] = {
     "laser, gusty barometer": (
         RangeSensor(noise_m=0.008),
@@ -39,8 +41,7 @@ def flown(sensors: tuple[RangeSensor, Barometer, Imu | None], seed: int, span_s:
 
 
 def real(name: str) -> Flight:
-    default = Path(__file__).resolve().parents[2] / "shared" / "flights"
-    return read_flight(Path(os.environ.get("SSL_HEIGHT_FLIGHTS", default), "csv", f"{name}.csv"))
+    return read_flight(FLIGHTS / "csv" / f"{name}.csv")
 
 
 def without(flight: Flight, *columns: str) -> Flight:

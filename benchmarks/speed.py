@@ -1,0 +1,138 @@
+"""The Python API and every offline command, beside FilterPy: python -m benchmarks.speed"""
+
+import math
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+from filterpy.kalman import KalmanFilter
+
+from benchmarks.flights import flown, print_row
+from ssl_height_fusion import HeightEstimator
+from ssl_height_fusion.analysis.simulator import Barometer, Imu, RangeSensor
+from ssl_height_fusion.core.adaptive.learner import Learner
+from ssl_height_fusion.logs.csv_writer import write_csv
+from ssl_height_fusion.logs.flight import Flight
+
+SPANS_S = (120.0, 1200.0)
+BAROMETER = Barometer(coloured_pa=2.0, drift_pa_per_root_s=0.3)
+RIGS = {
+    "range 10 Hz, pressure 10 Hz": (RangeSensor(10.0), Barometer(10.0), None),
+    "range 20 Hz, pressure 50 Hz": (RangeSensor(), BAROMETER, None),
+    "the same, IMU 100 Hz": (RangeSensor(), BAROMETER, Imu()),
+    "range and pressure 200 Hz": (RangeSensor(200.0), Barometer(200.0), None),
+}
+COMMAND = [str(Path(sys.executable).with_name("ssl-height"))]
+
+
+def fastest_s(work: Callable[[], object], tries: int = 3) -> float:
+    times_s = []
+    for _ in range(tries):
+        start_s = time.perf_counter()
+        work()
+        times_s.append(time.perf_counter() - start_s)
+    return min(times_s)
+
+
+def filterpy_s(count: int = 10_000) -> float:
+    """One predict and update of a four-state filter."""
+    peer = KalmanFilter(dim_x=4, dim_z=1)
+    peer.F[0, 1], peer.H = 0.02, np.array([[1.0, 0.0, 0.0, 1.0]])
+
+    def loop() -> None:
+        for _ in range(count):
+            peer.predict()
+            peer.update(1.5)
+
+    return fastest_s(loop) / count
+
+
+def samples(flight: Flight) -> int:
+    return int(flight.rows.filter(["range_m", "pressure_pa", "accel_z_mps2"]).count().sum())
+
+
+def fed(rows: list[list[float]]) -> tuple[float, list[float]]:
+    """The time to feed these rows, and that of each slice of a refit within it."""
+    slices_s, step = [], Learner.step
+
+    def timed_step(learner: Learner) -> bool:
+        start_s = time.perf_counter()
+        done = step(learner)
+        slices_s.append(time.perf_counter() - start_s)
+        return done
+
+    estimator = HeightEstimator()
+    with patch.object(Learner, "step", timed_step):
+        start_s = time.perf_counter()
+        for time_s, range_m, pressure_pa, accel_z_mps2, tilt_rad in rows:
+            if accel_z_mps2 == accel_z_mps2:
+                estimator.add_imu(time_s, accel_z_mps2, tilt_rad)
+            if pressure_pa == pressure_pa:
+                estimator.add_pressure(time_s, pressure_pa)
+            if range_m == range_m:
+                estimator.add_range(time_s, range_m, 0.2, 4.0)
+        return time.perf_counter() - start_s, slices_s
+
+
+def api() -> None:
+    print("Python API, per sample, as a ratio to FilterPy (targets: 0.5, and 1 with refits)")
+    print_row("inputs", "flight s", "FilterPy µs", "update", "with refits", "longest slice ms")
+    for name, rig in RIGS.items():
+        for span_s in SPANS_S:
+            flight = flown(rig, 77, span_s)
+            columns = ["time_s", "range_m", "pressure_pa", "accel_z_mps2", "tilt_rad"]
+            rows = flight.rows.reindex(columns=columns).to_numpy().tolist()
+            runs, peer_s = [fed(rows) for _ in range(3)], filterpy_s()
+            total_s, slices_s = min(runs)
+            ratios = np.array([total_s - sum(slices_s), total_s]) / samples(flight) / peer_s
+            # Every run makes the same slices, so the least of each is free of interruptions.
+            longest_s = np.min([each for _, each in runs], axis=0).max()
+            figures = f"{1e6 * peer_s:.1f}", *ratios.round(2), f"{1e3 * longest_s:.1f}"
+            print_row(name, f"{span_s:g}", *figures)
+
+
+def run(*words: object) -> None:
+    subprocess.run([*COMMAND, *map(str, words)], check=True, capture_output=True, timeout=600)
+
+
+def commands(folder: Path) -> None:
+    flights = [flown(RIGS["the same, IMU 100 Hz"], 78, span_s) for span_s in SPANS_S]
+    logs = [folder / f"{span_s:g}.csv" for span_s in SPANS_S]
+    for flight, log in zip(flights, logs, strict=True):
+        write_csv(flight.rows, log)
+    peer_s, counts = filterpy_s(), [samples(flight) for flight in flights]
+    print(f"\nCommands, start to finish, on {counts[0]} and {counts[1]} samples")
+    print_row("command", "small s", "large s", "growth", "per sample, as a ratio to FilterPy")
+    for name, words in {
+        "replay": lambda log: ("replay", log, "--out", folder / "out.csv"),
+        "convert": lambda log: ("convert", log, log.with_suffix("")),
+        "replay of a bag": lambda log: ("replay", log.with_suffix(""), "--out", folder / "out.csv"),
+        "smooth": lambda log: ("smooth", log, "--out", folder / "out.csv"),
+        "evaluate --report": lambda log: ("evaluate", log, "--report", folder / "out.html"),
+        "tune": lambda log: ("tune", log, "--out", folder / "out.yaml"),
+        "simulate": lambda log: ("simulate", "demo", f"{log}.bag", "--duration", log.stem),
+    }.items():
+        tries = 3 if name.startswith("replay") else 1
+        small_s, large_s = (fastest_s(partial(run, *words(log)), tries) for log in logs)
+        ratio = large_s / counts[1] / peer_s if name != "simulate" else math.nan
+        print_row(
+            name, f"{small_s:.2f}", f"{large_s:.2f}", f"{large_s / small_s:.1f}", f"{ratio:.2f}"
+        )
+    print(f"--help: {fastest_s(partial(run, '--help'), 5):.2f} s (target: 0.3)")
+    print(f"paper, Table 1: {fastest_s(partial(run, 'paper'), 1):.2f} s")
+
+
+def main() -> None:
+    api()
+    with tempfile.TemporaryDirectory() as folder:
+        commands(Path(folder))
+
+
+if __name__ == "__main__":
+    main()
