@@ -30,6 +30,8 @@ def read(path: Path, options: ReadOptions) -> Flight:
         body = whole
         warnings.append(f"the last line is cut off: {len(last)} characters were not used")
     cells = _cells(body, separator, len(header), first_line=at + 2)
+    labels = [place for place, name in enumerate(header) if _plain(name) == "simulated"]
+    simulated = any(pd.to_numeric(cells[place], errors="coerce").eq(1).any() for place in labels)
     cells = cells[[place for place, _ in places.values()]]
     rows = to_numbers(cells.set_axis([COLUMNS[name] for name in places], axis=1))
     rows = (rows * [scale for _, scale in places.values()]).dropna(how="all")
@@ -39,7 +41,7 @@ def read(path: Path, options: ReadOptions) -> Flight:
         warnings.append(f"{timeless.sum()} rows have no time and were not used, from line {first}")
     rows = _in_time_order(rows[~timeless])
     unused = [name for name in rows.columns[len(_REQUIRED) :] if not rows[name].count()]
-    return Flight(path.name, rows.drop(columns=unused), warnings=tuple(warnings))
+    return Flight(path.name, rows.drop(columns=unused), simulated, tuple(warnings))
 
 
 def _plain(name: str) -> str:

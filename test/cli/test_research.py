@@ -31,7 +31,7 @@ def test_simulate_writes_the_scenario(command, name):
     for column in ("range_m", "pressure_pa", "truth_m"):
         written = flight.rows[column].dropna().tolist()
         assert written == pytest.approx(expected[column].dropna().tolist(), abs=1e-5)
-    assert flight.simulated or name.endswith(".csv")
+    assert flight.simulated
 
 
 def test_help_names_every_scenario(command):
