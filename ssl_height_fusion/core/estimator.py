@@ -25,7 +25,7 @@ MAX_ACCELERATION_MPS2 = 160.0
 TILT_LIFE_S = 1.0
 USUAL_BLIND_M, _MAX_BLIND_M = 0.2, 20.0
 _ROUNDING = 1.000001  # a limit and a reading may differ in float width
-_LATE_RUN_FOR_RESTART = 10
+_RESTART_SAMPLES, _RESTART_S = 10, 0.5
 _MAX_TIME_S = 1e12
 _TOO_CLOSE, _LOST, _WITH_BOTH = Verdict.TOO_CLOSE, Mode.LOST, (Mode.LEARNING, Mode.FUSING)
 
@@ -49,7 +49,7 @@ class HeightEstimator:
         self.method.learning_enabled = self._learning_enabled
         self._time_s = self._tilt_time_s = -_MAX_TIME_S
         self._tilt_rad = self._up_x = self._up_y = self._origin_m = 0.0
-        self._late_run = 0
+        self._late_run, self._late_since_s = 0, 0.0
         self._last: Estimate | None = None
 
     def _build_method(self) -> Method:
@@ -122,8 +122,10 @@ class HeightEstimator:
             return True
         record.verdict = Verdict.LATE
         record.rejections[Verdict.LATE] += 1
+        # A backlog is over in a moment; a new timeline goes on.
+        self._late_since_s = self._late_since_s if self._late_run else time_s
         self._late_run += 1
-        if self._late_run >= _LATE_RUN_FOR_RESTART:
+        if self._late_run >= _RESTART_SAMPLES and not abs(time_s - self._late_since_s) < _RESTART_S:
             self.reset()
         return False
 

@@ -76,11 +76,16 @@ def test_status_is_invalid_while_nothing_comes_and_recovers(silence_s):
     assert estimator.status(estimate.time_s).valid
 
 
-def test_one_very_late_sample_is_dropped_and_a_new_timeline_restarts():
+def test_very_late_samples_are_dropped_and_a_new_timeline_restarts():
     estimator = HeightEstimator()
     hover(estimator, 100.0)
     assert estimator.add_range(50.0, 3.0) is None
     assert estimator.range.verdict is Verdict.LATE
+    assert estimator.add_range(102.99, 1.5)
+    for backlog_s in np.arange(101.0, 101.1, 0.001):
+        estimator.add_imu(backlog_s, 0.0, 0.0)
+    assert hover(estimator, 103.0, 0.2)
+    assert estimator.status(103.2).resets == 0
     assert hover(estimator, 0.0, range_m=0.8).height_m == pytest.approx(0.8, abs=0.05)
     assert estimator.status(3.0).resets == 1
 

@@ -99,3 +99,20 @@ def test_a_good_imu_bridges_outages_better(seed):
         return fly(simulation)[0].loc[20:].error_m.mean()
 
     assert error_m(Imu(noise_mps2=0.1, bias_mps2=0.3)) < 0.5 * error_m(None)
+
+
+def test_a_glitch_that_creeps_in_is_not_the_new_origin(seed):
+    simulation = Simulation(seed=seed).take_off().hover(10).drop("range").hover(2)
+    simulation.offset("pressure", -72.0, 0.04).hover(0.02).offset("pressure", -72.0, 0.02)
+    assert fly(simulation.hover(5))[0].error_m.iloc[-100:].max() < 0.6
+
+
+@pytest.mark.parametrize("effect_pa", [36.0, -36.0])
+def test_deep_ground_effect_and_drift_teach_neither_terrain_nor_scale(seed, effect_pa):
+    sensor = RangeSensor(noise_m=0.008, min_m=0.1, too_close=0.1, declared_limits_m=(0.0, 1000.0))
+    barometer = Barometer(noise_pa=1.2, ground_effect_pa=effect_pa, ground_effect_m=0.8)
+    simulation = Simulation(sensor, barometer, seed=seed).weather(-80, 45).wait(8).hover(5)
+    rows, estimator = fly(simulation.climb(1.5).hover(10).land().hover(5).climb(1.5).hover(5))
+    assert rows.error_m.max() < 0.15
+    assert rows.altitude_error_m.iloc[-1] < 0.15
+    assert estimator.learning().pressure_scale == pytest.approx(1.0, abs=0.1)

@@ -192,3 +192,58 @@ def test_without_any_range_the_height_is_never_valid(seed):
     rows, _ = fly(Simulation(seed=seed, start_m=10.0).hover(10))
     assert not rows.valid.any()
     assert blunders(rows).empty
+
+
+def test_a_brief_echo_above_the_ceiling_is_taken_back(seed):
+    simulation, _ = hovering(seed)
+    at = simulation.climb_to(10.0, 1.0).hover(3).now_s
+    rows, _ = fly(simulation.garble("range", 2.97, 3.03, 0.5).hover(6))
+    assert rows.loc[at + 2 :].error_m.max() < 0.6
+    assert blunders(rows).empty
+
+
+@pytest.mark.parametrize("no_echo", [-math.inf, 0.2])
+def test_too_far_written_as_too_close_does_not_ground_the_vehicle(seed, no_echo):
+    simulation, at = hovering(seed, RangeSensor(no_echo=no_echo))
+    rows, _ = fly(simulation.climb_to(10.0, 1.0).hover(10))
+    assert rows.loc[at:].error_m.max() < 0.6
+
+
+@pytest.mark.parametrize("hover_s", [0.0, 8.0], ids=["in the take-off", "in a low hover"])
+def test_a_freeze_near_the_ground_is_not_taken_for_the_floor(seed, hover_s):
+    simulation = Simulation(RangeSensor(min_m=0.1), seed=seed).take_off(0.45).hover(hover_s)
+    frozen_s = simulation.now_s if hover_s else 3.0
+    end_s, simulation.now_s = simulation.climb(3.0, 0.2).now_s, frozen_s
+    simulation.freeze("range").now_s = end_s
+    rows, estimator = fly(simulation)
+    assert estimator.range.verdict is Verdict.FROZEN
+    assert rows.error_m.iloc[-1] < 0.6
+
+
+def test_landing_into_an_undeclared_blind_zone_that_reads_zero(seed):
+    sensor = RangeSensor(10.0, min_m=0.44, too_close=0.0, declared_limits_m=(0.0, 1000.0))
+    simulation, at = hovering(seed, sensor, Barometer(ground_effect_pa=-30.0))
+    rows, _ = fly(simulation.land(0.7).hover(10))
+    assert rows.loc[at:].error_m.max() < 0.6
+    assert rows["mode"].iloc[-1] == "too close"
+
+
+def test_an_undeclared_code_for_no_echo_at_the_start_is_not_a_height(seed):
+    sensor = RangeSensor(too_close=65.35, declared_limits_m=(0.0, 1000.0))
+    rows, _ = fly(Simulation(sensor, seed=seed).wait(5).take_off().hover(3))
+    assert not rows.loc[0.3:7].valid.any()
+    assert rows.altitude_error_m.iloc[-1] < 0.1
+
+
+def test_a_blocked_sensor_leaves_the_altitude_alone(seed):
+    simulation, _ = hovering(seed)
+    rows, _ = fly(simulation.overwrite("range", -math.inf, 5).hover(10))
+    assert rows.altitude_error_m.iloc[-1] < 0.3
+    assert len(blunders(rows)) < 10
+
+
+def test_a_blurred_edge_is_a_step_to_a_fast_sensor(seed):
+    simulation, _ = hovering(seed, RangeSensor(100.0))
+    rows, _ = fly(simulation.terrain(0.75, over_s=0.1).hover(3))
+    assert rows.terrain_steps.iloc[-1] == 1
+    assert rows.altitude_error_m.iloc[-1] < 0.2

@@ -3,13 +3,19 @@
 import math
 
 from ssl_height_fusion.core.adaptive import summary
-from ssl_height_fusion.core.adaptive.dynamics import OFFSET, summing, windiness
-from ssl_height_fusion.core.adaptive.ground import Ground, Parting
+from ssl_height_fusion.core.adaptive.dynamics import (
+    GROUND_EFFECT_REACH_M,
+    OFFSET,
+    summing,
+    windiness,
+)
+from ssl_height_fusion.core.adaptive.ground import Ground
 from ssl_height_fusion.core.adaptive.imu_channel import ImuChannel
 from ssl_height_fusion.core.adaptive.kalman import Filter
 from ssl_height_fusion.core.adaptive.learner import Learner
 from ssl_height_fusion.core.adaptive.outlook import Outlook
 from ssl_height_fusion.core.adaptive.pairing import Pairing
+from ssl_height_fusion.core.adaptive.parting import Parting
 from ssl_height_fusion.core.adaptive.pressure_channel import PressureChannel
 from ssl_height_fusion.core.adaptive.range_channel import RangeChannel
 from ssl_height_fusion.core.declaration import Value
@@ -155,6 +161,8 @@ class AdaptiveMethod:
             self._parting,
             self._pressure.scale,
         )
+        if range_m != range_m:
+            ranges.gate.review(self._now_s)
         if ranges.gate.broken:
             ranges.gate.broken, range_m = False, math.nan
         height_m, gap_m = state.height_m, scale * pressure_m - range_m
@@ -176,8 +184,11 @@ class AdaptiveMethod:
                 state.mean[OFFSET] / scale,
             )
         grounded = height_m < GROUNDED_M or ranges.floor_m > 0.0
+        in_wash = grounded or height_m < GROUND_EFFECT_REACH_M
         imu_m, wind = self._imu.distance_m(time_s), windiness(height_m)
-        self.learner.add((time_s, range_m, pressure_m, imu_m, grounded, range_m2, share, wind))
+        self.learner.add(
+            (time_s, range_m, pressure_m, imu_m, grounded, range_m2, share, wind, in_wash)
+        )
 
     def _part(self, parted_m: float) -> None:
         """The vehicle has climbed this far, and the range didn't show it."""

@@ -35,8 +35,9 @@ Pair = tuple[
     float,  # the range's variance
     float,  # the pressure's, as a share of one reading's
     float,  # windiness
+    bool,  # within reach of ground effect, which would pass for a scale
 ]
-GROUNDED, _PAIR_SIZE = 4, 8
+GROUNDED, _PAIR_SIZE = 4, 9
 
 WIDTHS = 2 ** np.arange(7)  # in pairs
 _ORDERS = 3
@@ -121,7 +122,7 @@ class Moments:
 
     def interrupt(self, time_s: float) -> None:
         """No window may span this moment."""
-        self.waiting.append((time_s, np.nan, np.nan, np.nan, False, 0.0, 0.0, 0.0))
+        self.waiting.append((time_s, np.nan, np.nan, np.nan, False, 0.0, 0.0, 0.0, False))
 
     def digest(self) -> None:
         """Add the windows that end at the waiting pairs."""
@@ -130,7 +131,7 @@ class Moments:
         # Neighbouring windows say much the same, so a long batch is thinned.
         ends = np.arange(len(pairs), len(pairs) - count, -1 - count // _WINDOWS_PER_BATCH)
         differences, spans_s, whole, context = _windows(pairs, ends)
-        grounded, range_m2, pressure_share, wind = context
+        grounded, range_m2, pressure_share, wind, in_wash = context
         products = (differences[..., None] * differences[..., None, :]).reshape(*whole.shape, 9)
 
         rows = np.minimum(np.searchsorted(_SPANS_S, spans_s), len(_SPANS_S) - 1)
@@ -145,7 +146,7 @@ class Moments:
         aged = count - _USED[0, :, 0, 0] * np.isnan(pairs[-count:, 1]).sum()
         weights = whole * np.where(grounded > 0.0, _GROUND_WEIGHT, 1.0) * (count / len(ends))
         self.recent.add(np.exp(-aged / _MEMORY_PAIRS), weights, products, responses)
-        weights *= grounded == 0.0
+        weights *= in_wash == 0.0
         self.lasting.add(np.exp(-aged / _SCALE_MEMORY_PAIRS), weights, products, responses)
 
 
@@ -165,17 +166,17 @@ def _windows(pairs: Floats, ends: NDArray[np.intp]) -> tuple[Floats, Floats, Flo
     means = (edges[:-1, ..., :9] - edges[1:, ..., :9]) / WIDTHS[:, None, None]
     context = np.moveaxis(((edges[0, ..., 9:] - edges[2:, ..., 9:]) / _SPANNED)[_ORDER], -1, 0)
     differences, spans_s = (each[_ORDER] for each in _differences(means[..., :1], means[..., 1:4]))
-    gaps = context[4:7] > 0.0
+    gaps = context[5:8] > 0.0
     whole = ~(gaps & _USED).any(axis=0) & (_USED[0] | gaps[0])
 
     # The first statistic may reach across an outage, which is just what it is there to predict.
     present = means[:2, ..., 8]
     later, earlier = means[:2, ..., 4:8] / np.maximum(present, 1e-9)[..., None]
-    whole[0] = (present.min(axis=0) > _LEAST_PRESENT) & (context[7, 0] == 0.0)
+    whole[0] = (present.min(axis=0) > _LEAST_PRESENT) & (context[8, 0] == 0.0)
     differences[0], spans_s[0] = (later - earlier)[..., 1:], (later - earlier)[..., 0]
     share = np.maximum(present.mean(axis=0), _LEAST_PRESENT)
     context[1:3, 0] /= share**2, share
-    return differences, spans_s, whole, context[:4]
+    return differences, spans_s, whole, context[:5]
 
 
 def _differences(times_s: Floats, values: Floats) -> tuple[Floats, Floats]:

@@ -3,8 +3,9 @@
 import math
 
 from ssl_height_fusion.core.adaptive.dynamics import HEIGHT
-from ssl_height_fusion.core.adaptive.ground import EASING_S, Ground, Parting
+from ssl_height_fusion.core.adaptive.ground import EASING_S, Ground
 from ssl_height_fusion.core.adaptive.kalman import Filter
+from ssl_height_fusion.core.adaptive.parting import Parting
 from ssl_height_fusion.core.adaptive.range_channel import RangeChannel
 from ssl_height_fusion.core.records import Estimate
 
@@ -77,7 +78,10 @@ class Outlook:
             height_m, narrowed_m2 = ranges.ceiling.conditioned(height_m, filter_m2)
             variance_m2 *= narrowed_m2 / filter_m2
         elif ranges.stuck and in_use:
-            variance_m2 += (ranges.floor_m**2 + self._parting.lead_m**2) / 4.0
+            # The reading may be frozen, and then the barometer is right; but not below the floor.
+            lead_m = max(self._parting.lead_m, 0.0) if ranges.floor_m else self._parting.lead_m
+            unseen_m2 = (ranges.floor_m**2 + lead_m**2) / 4.0
+            variance_m2, self._altitude_m2 = variance_m2 + unseen_m2, self._altitude_m2 + unseen_m2
             self._most_m = ranges.floor_m or math.inf
         self._height_m, self._height_m2 = height_m, variance_m2 + gate.doubt_m2
         self.stale = False

@@ -45,18 +45,21 @@ class PressureChannel:
         else:
             self._repeats, self._changed_s = 0, time_s
         if self._origin_m != self._origin_m:
-            self._origin_m = (
-                altitude_m - (SEES_PRESSURE @ self._state.mean[:-1]).item() / self.scale
-            )
+            self._restart(altitude_m)
         elif abs(altitude_m - self._good_m) > GLITCH_M + GLITCH_MPS * abs(time_s - self._good_s):
             self._glitches = self._glitches + 1 if abs(altitude_m - last_m) < GLITCH_M else 1
             if self._glitches < _GLITCHES_FOR_A_NEW_LEVEL:
                 return Verdict.OUTLIER
-            self._origin_m += altitude_m - self._good_m  # no vehicle got there: the sensor jumped
-            self._state.shift(_OFFSET, 0.0, 2.0 * self._state.noise.pressure_m**2)
+            self._restart(altitude_m)  # no vehicle got there: the sensor jumped
         self._good_m, self._good_s, self._glitches = altitude_m, time_s, 0
         self.block.add(time_s, altitude_m - self._origin_m, 1.0)
         return FUSED
+
+    def _restart(self, altitude_m: float) -> None:
+        """Take this reading to be the one expected."""
+        state, self.block = self._state, Block()
+        self._origin_m = altitude_m - (SEES_PRESSURE @ state.mean[:-1]).item() / self.scale
+        state.shift(_OFFSET, 0.0, 2.0 * state.noise.pressure_m**2)
 
     def fuse(self, now_s: float, ranging: bool, sinking: bool) -> tuple[float, float, float]:
         """Fuse the block, and return it."""

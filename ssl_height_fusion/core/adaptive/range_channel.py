@@ -7,7 +7,7 @@ from ssl_height_fusion.core.adaptive.dynamics import HEIGHT, NEW_TERRAIN
 from ssl_height_fusion.core.adaptive.ground import Ground
 from ssl_height_fusion.core.adaptive.kalman import Filter
 from ssl_height_fusion.core.adaptive.range_gate import GATE_SIGMAS, MIN_GATE_M, RangeGate
-from ssl_height_fusion.core.adaptive.repeats import Repeat, Repeats
+from ssl_height_fusion.core.adaptive.repeats import MAX_FLOOR_M, Repeat, Repeats
 from ssl_height_fusion.core.adaptive.surface_learner import SurfaceLearner
 from ssl_height_fusion.core.records import FUSED, REPEATED, SensorRecord, Verdict
 
@@ -16,7 +16,7 @@ from ssl_height_fusion.core.records import FUSED, REPEATED, SensorRecord, Verdic
 _NOISE_MARGIN, _HIDDEN_NOISE_SHARE = 1.8, 0.33
 _BLOCKED_S = 2.0
 _SINKING_S, _SINKING_READINGS_PER_S, _BLIND_READINGS_PER_S = 2.0, 4.0, 30.0
-_NEAR_M = 0.2
+_NEAR_M, _CLIMBING_MPS = 0.2, 0.15
 _HELD_S = 0.7
 
 
@@ -43,6 +43,7 @@ class RangeChannel:
             if repeat is Repeat.STALE:
                 return Verdict.OUTLIER if gate.rival else REPEATED
             if repeat is Repeat.FROZEN:
+                gate.guessed |= not gate.settled
                 return self._unstuck(Verdict.FROZEN)
         expected_m, known_m2 = state.predicted(time_s)
         miss_m, floor_m = height_m - expected_m, self.floor_m
@@ -79,7 +80,9 @@ class RangeChannel:
         gate = self.gate
         if below_m is not None:
             near = expected_m + math.sqrt(known_m2) < below_m + _NEAR_M
-            if above_m is None or self._blind or near or gate.accepted_s == -math.inf:
+            if above_m is not None and (self._blind or self._landing(time_s)):
+                near, below_m = True, max(below_m, self.floor_m or self.fused_m)
+            if above_m is None or near or gate.accepted_s == -math.inf:
                 # Until a reading proves it, a zero only suggests that the vehicle is on the ground.
                 gate.guessed &= above_m is not None
                 return self._add_too_close(time_s, max(below_m, 0.02), expected_m, known_m2)
@@ -92,6 +95,11 @@ class RangeChannel:
                 gate.learn(time_s, (expected_m, tilt_rad, 0.0, 1.0, 1.0, 1.0))
         return self._unstuck(Verdict.NO_ECHO)
 
+    def _landing(self, time_s: float) -> bool:
+        """Whether the vehicle has just come down to where a blind zone may begin, undeclared."""
+        low = self.fused_m < MAX_FLOOR_M and self._repeats.sank(self.fused_m)
+        return low and time_s < self.gate.holds_until_s
+
     def _add_too_close(
         self, time_s: float, limit_m: float, expected_m: float, known_m2: float
     ) -> Verdict:
@@ -102,9 +110,14 @@ class RangeChannel:
         if gate.accepted_s == -math.inf:
             gate.step(middle_m - expected_m, 0.0)
         elif far and not self._blind:  # likelier something in front of the sensor, unless it lasts
+            if self._state.speed_mps > _CLIMBING_MPS:
+                self.ceiling.lose(expected_m, math.sqrt(known_m2), math.inf)
+            if self.ceiling.passed:  # some drivers write the same for too far
+                return Verdict.NO_ECHO
             rival = gate.follow(time_s, middle_m - expected_m, limit_m**2)
             if not rival or time_s - rival.began_s < _BLOCKED_S:
                 return Verdict.OUTLIER
+            gate.suspect(middle_m - expected_m, time_s + 5.0 * _BLOCKED_S)
             gate.step(middle_m - expected_m, known_m2)
         self.stuck = self._blind = True
         self.floor_m = limit_m

@@ -12,12 +12,13 @@ from ssl_height_fusion.core.records import SensorRecord
 
 MIN_GATE_M, GATE_SIGMAS = 0.1, 3.0
 _RETURN_SIGMAS = 4.0
-_MANOEUVRE_M, _MANOEUVRE_NATS, _MANOEUVRE_MPS2, _SHARPEST_MPS2 = 0.5, 2.0, 2.0, 8.0
+_MANOEUVRE_M, _MANOEUVRE_S, _MANOEUVRE_NATS = 0.5, 0.045, 2.0
+_MANOEUVRE_MPS2, _SHARPEST_MPS2 = 2.0, 8.0
 _LEAST_CHANCE = 0.2
 _STEP_READINGS, _STEP_S, _STEP_NATS = 4, 0.22, 11.0
 _DROP_NATS_PER_M, _FLOOR_NATS_PER_M = 2.0, 12.0
 _READINGS_TO_SETTLE = 5
-_OUTAGE_S = 0.4
+_OUTAGE_S, _PROOF_S = 0.4, 2.0
 _CLUTTER_GAIN, _CROWDED = 0.05, 0.35
 _LAGGING_SIGMAS = 2.5
 
@@ -41,6 +42,7 @@ class RangeGate:
         self._state, self._ground, self._record = state, ground, record
         self._learner, self._belief = learner, learner.belief
         self._agreed = 0
+        self._unproven_m, self._proven_s = 0.0, -math.inf
         self._clutter = 0.0  # the recent share of rejected readings
 
     def believes(
@@ -102,19 +104,34 @@ class RangeGate:
         reach_m = MIN_GATE_M + _SHARPEST_MPS2 / 2.0 * (rival.last_s - self.accepted_s + 0.1) ** 2
         reach_m += GATE_SIGMAS * math.sqrt(known_m2 + self.noise_m2)
         manoeuvre = widening and abs(rival.first_m) < _MANOEUVRE_M and abs(miss_m) < reach_m
-        manoeuvre &= rival.evidence_nats > _MANOEUVRE_NATS
+        manoeuvre &= rival.evidence_nats > _MANOEUVRE_NATS and lasted_s > _MANOEUVRE_S
         # Believing a long echo is the dangerous mistake, and a drop is unlikely from the ground.
         drop_nats = min(max(miss_m, 0.0), 5.0) * (
             _FLOOR_NATS_PER_M if floored else _DROP_NATS_PER_M
         )
         proven = rival.count >= _STEP_READINGS and rival.evidence_nats > _STEP_NATS + drop_nats
         lasting = proven and lasted_s >= _STEP_S
-        if manoeuvre or (lasting and (widening or floored)):
+        took_off = floored and abs(rival.first_m) < _MANOEUVRE_M
+        if manoeuvre or (lasting and (widening or took_off)):
             self._state.loosen(miss_m, (miss_m - rival.first_m) / max(lasted_s, 0.01))
             self.returned = not manoeuvre
         elif lasting:
+            suspect = floored or rival.began_s > self.holds_until_s
+            self.suspect(rival.usual_m * suspect, rival.last_s + _PROOF_S)
             self.step(rival.usual_m, known_m2 + self.noise_m2 / _STEP_READINGS)
         return manoeuvre or lasting
+
+    def suspect(self, step_m: float, until_s: float) -> None:
+        """Doubt a step that no live range led up to, until its readings have lasted."""
+        self._unproven_m, self._proven_s = step_m, until_s
+
+    def review(self, time_s: float) -> None:
+        """Take back a suspect step if the range has soon gone again: it was an echo."""
+        if self._unproven_m and time_s > self.holds_until_s:
+            if self.accepted_s < self._proven_s:
+                self.step(-self._unproven_m, 0.0)
+                self.doubt_m2 = 0.0
+            self._unproven_m = 0.0
 
     def follow(self, time_s: float, miss_m: float, noise_m2: float) -> Rival | None:
         """The rival run, if this reading extends it."""
@@ -147,6 +164,8 @@ class RangeGate:
         self.accepted_s, self.rival, self.hint_m = time_s, None, 0.0
         self._clutter *= 1.0 - _CLUTTER_GAIN
         self.doubt_m2 = 0.9 * self.doubt_m2 if self._clutter > _CROWDED else 0.0
+        if time_s < self._proven_s:
+            self.doubt_m2 = max(self.doubt_m2, self._unproven_m**2 / 9.0)
 
     def learn(self, time_s: float, reading: tuple[float, ...]) -> None:
         """Show a reading to the surface model."""

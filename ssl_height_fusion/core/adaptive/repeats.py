@@ -9,7 +9,9 @@ _LOG_CHANCE = math.log(1e-5)
 _GAIN = 0.05
 _JITTER_SHARE = 0.03
 _ABRUPT_MPS = 0.25
-_FLOOR_MARGIN_M, _MAX_FLOOR_M = 0.2, 0.75
+_FLOOR_MARGIN_M, MAX_FLOOR_M, _SANK_M, _USUAL_S = 0.2, 0.75, 0.1, 3.0
+_MAX_STEADY_START_M = 5.0
+_FROZEN_S = 0.6
 
 
 class Repeat(Enum):
@@ -32,8 +34,8 @@ class Repeats:
         self._run = 0
         self._change_m, self._quantum_m = 0.0, math.inf
         self._usual_run, self._usual_hold_s = 0.5, 0.05
-        self._jitter = self._bend_m = 0.0
-        self._abrupt = False
+        self._jitter = self._bend_m = self._usual_m = 0.0
+        self._abrupt = self._rising = False
 
     def judge(self, time_s: float, range_m: float, speed_mps: float) -> Repeat | None:
         """Take a reading as the sensor sent it; None if it differs from the last."""
@@ -45,30 +47,42 @@ class Repeats:
             # A vehicle slows down before it stops, so the last changes are then small.
             last_two_m = abs(2.0 * self._change_m - self._bend_m)
             self._abrupt = abs(speed_mps) > _ABRUPT_MPS and last_two_m > 3.5 * self._quantum_m
+            self._rising = speed_mps > _ABRUPT_MPS
         if self.disbelieved:
             return Repeat.FROZEN
         if range_m == self._floor_m:
             return Repeat.FLOOR
         if time_s - self._changed_s < min(max(2.0 * self._usual_hold_s, _MIN_HOLD_S), _MAX_HOLD_S):
             return Repeat.STALE
-        if range_m < min(self.lowest_m + _FLOOR_MARGIN_M, _MAX_FLOOR_M):
+        if self._quantum_m == math.inf and range_m > _MAX_STEADY_START_M:
+            return Repeat.FROZEN  # a code for no echo, from a sensor that declares no limits
+        quiet = self._jitter < _JITTER_SHARE
+        landed = self.sank(range_m) or abs(range_m - self._floor_m) < _SANK_M
+        if (landed or (quiet and not self._rising)) and range_m < min(
+            self.lowest_m + _FLOOR_MARGIN_M, MAX_FLOOR_M
+        ):
             self._floor_m = range_m if range_m > 0.0 else self._floor_m
             return Repeat.FLOOR
-        if self._jitter < _JITTER_SHARE and not self._abrupt:
+        if quiet and not self._abrupt:
             return Repeat.STEADY
         repeating = max(self._usual_run / (1.0 + self._usual_run), 0.05)
-        return Repeat.FROZEN if self._run * math.log(repeating) < _LOG_CHANCE else Repeat.STALE
+        unlikely = self._run * math.log(repeating) < _LOG_CHANCE
+        return Repeat.FROZEN if unlikely and time_s - self._changed_s > _FROZEN_S else Repeat.STALE
+
+    def sank(self, range_m: float) -> bool:
+        """Whether this is clearly below the readings of the last few seconds."""
+        return range_m < self._usual_m - _SANK_M
 
     def _note_change(self, time_s: float, range_m: float) -> None:
         change_m, held_s = range_m - self._value_m, time_s - self._changed_s
         if abs(change_m) < 1.0:
+            self._usual_m = range_m + (self._usual_m - range_m) * math.exp(-abs(held_s) / _USUAL_S)
             if abs(change_m) < self._quantum_m:
                 self._quantum_m = max(abs(change_m), 1e-4)
             # Noise bends the readings to and fro, and by more than rounding can; motion doesn't.
             last_m, self._bend_m = self._bend_m, change_m - self._change_m
-            zigzag = last_m * self._bend_m < 0.0 and abs(last_m) > 2.5 * self._quantum_m < abs(
-                self._bend_m
-            )
+            sharp = abs(last_m) > 2.5 * self._quantum_m < abs(self._bend_m)
+            zigzag = sharp and last_m * self._bend_m < 0.0
             self._jitter += 0.01 * (zigzag - self._jitter)
             if held_s < 2.0 * _MAX_HOLD_S or self._run < 2:
                 self._usual_run += _GAIN * (self._run - self._usual_run)

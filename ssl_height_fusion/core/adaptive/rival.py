@@ -41,6 +41,9 @@ class Rival:
         return True
 
     def widening(self, noise_m2: float) -> bool:
-        """Whether the gap opened gradually, as in a manoeuvre, rather than at once."""
+        """Whether the gap is opening gradually, as in a manoeuvre."""
         growth_m = abs(self.last_m) - abs(self.first_m)
+        lately_m = abs(self.last_m) - abs(self.usual_m)
+        if lately_m < growth_m * min(2.0 / self.count, 0.3):
+            return False  # it has levelled out: an edge, blurred by the beam's width
         return growth_m > max(0.5 * abs(self.first_m), 3.0 * math.sqrt(2.0 * noise_m2))
