@@ -39,9 +39,21 @@ def read(path: Path, options: ReadOptions) -> Flight:
     if timeless.any():
         first = rows.index[timeless][0]
         warnings.append(f"{timeless.sum()} rows have no time and were not used, from line {first}")
-    rows = _in_time_order(rows[~timeless])
-    unused = [name for name in rows.columns[len(_REQUIRED) :] if not rows[name].count()]
-    return Flight(path.name, rows.drop(columns=unused), simulated, tuple(warnings))
+    rows = _in_time_order(_with_samples(rows[~timeless]))
+    return Flight(path.name, rows, simulated, tuple(warnings))
+
+
+def _with_samples(rows: pd.DataFrame) -> pd.DataFrame:
+    """The required columns, and those of the others that aren't empty."""
+    for quantity in _REQUIRED[1:]:
+        column = COLUMNS[quantity]
+        if column in rows and len(rows) and not rows[column].count():
+            raise HeightFusionError(
+                f"the {quantity} column is empty: log it, or go without by --use {quantity}=none"
+            )
+    required = [COLUMNS[quantity] for quantity in _REQUIRED]
+    others = [name for name in rows if name not in required and rows[name].count()]
+    return rows.reindex(columns=[*required, *others])
 
 
 def _plain(name: str) -> str:
@@ -94,6 +106,8 @@ def _find_columns(header: list[str], options: ReadOptions) -> dict[str, tuple[in
     for quantity, column in COLUMNS.items():
         if quantity in ("accel_z", "tilt") and options.use.get("imu") == NOTHING:
             continue
+        if quantity != "time" and options.use.get(quantity) == NOTHING:
+            continue
         places = _places(header, quantity, options)
         if len(places) > 1:
             names = " and ".join(header[place] for place, _ in places)
@@ -102,7 +116,7 @@ def _find_columns(header: list[str], options: ReadOptions) -> dict[str, tuple[in
             )
         if places:
             found[quantity] = places[0]
-        elif quantity in _REQUIRED or options.use.get(quantity, NOTHING) != NOTHING:
+        elif quantity in _REQUIRED or quantity in options.use:
             raise HeightFusionError(
                 f"no column {options.use.get(quantity, column)} among {listed}: "
                 f"name it with --use {quantity}=COLUMN, and its unit with --unit {quantity}=UNIT"

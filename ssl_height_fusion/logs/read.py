@@ -31,12 +31,15 @@ def read_flight(path: Path | str, options: ReadOptions | None = None) -> Flight:
     try:
         flight = _read(path, options or ReadOptions())
     except HeightFusionError as error:
-        message = str(error)
-        raise HeightFusionError(message if str(path) in message else f"{path}: {error}") from None
+        raise HeightFusionError(f"{path}: {error}") from None
     silent = [name for name in ("range_m", "pressure_pa") if not flight.rows[name].count()]
     if len(silent) == 2:
         raise HeightFusionError(f"{path}: no range or pressure samples: use a log that has them")
     times_s = flight.rows["time_s"].drop_duplicates()
+    if len(times_s) < 2:
+        raise HeightFusionError(
+            f"{path}: all of it is at one time, which can't be a flight: give a longer log"
+        )
     if (
         len(times_s) > _ENOUGH_ROWS
         and (interval_s := times_s.diff().median()) > _LONGEST_INTERVAL_S

@@ -99,10 +99,10 @@ def test_ardupilots_downward_instance_is_read_with_its_status(tmp_path):
 def test_an_old_ardupilot_log_is_read(tmp_path):
     path = dataflash(
         tmp_path / "a.bin",
-        ("RFND", "QCC", "TimeUS,Dist1,Dist2", [(10**6, 150, 0)]),
-        ("BARO", "If", "TimeMS,Press", [(1000, 100000)]),
+        ("RFND", "QCC", "TimeUS,Dist1,Dist2", [(10**6, 150, 0), (2 * 10**6, 175, 0)]),
+        ("BARO", "If", "TimeMS,Press", [(1000, 100000), (2000, 99999)]),
     )
-    assert read_flight(path).rows.to_numpy().tolist() == [[1.0, 1.5, 100000.0]]
+    assert read_flight(path).rows.to_numpy().tolist() == [[1, 1.5, 100000], [2, 1.75, 99999]]
 
 
 def test_px4s_downward_sensor_is_read_with_its_quality_and_hectopascals(tmp_path):

@@ -125,3 +125,18 @@ def test_any_body_is_read_or_refused_in_one_line(tmp_path_factory, body, separat
         assert read_flight(path).rows["time_s"].is_monotonic_increasing
     except HeightFusionError as error:
         assert "\n" not in str(error)
+
+
+@pytest.mark.parametrize("text", [HEADER + "0,1,\n1,2,\n", "time_s,range_m\n0,1\n1,2\n"])
+def test_going_without_pressure_has_to_be_asked_for(tmp_path, text):
+    (path := tmp_path / "log.csv").write_text(text)
+    with pytest.raises(HeightFusionError, match="--use pressure="):
+        read_flight(path)
+    rows = read_flight(path, ReadOptions({"pressure": "none"})).rows
+    assert rows.count().to_dict() == {"time_s": 2, "range_m": 2, "pressure_pa": 0}
+
+
+def test_one_row_is_not_a_flight(tmp_path):
+    (path := tmp_path / "log.csv").write_text(HEADER + "0,1.2,101325\n")
+    with pytest.raises(HeightFusionError, match="give a longer log"):
+        read_flight(path)
