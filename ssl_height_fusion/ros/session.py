@@ -1,13 +1,15 @@
 """One run of the node, without ROS: the estimator with its timeline and its files."""
 
+import math
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from ssl_height_fusion.core.declaration import Value
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.core.estimator import HeightEstimator
 from ssl_height_fusion.core.parameters import Parameters
-from ssl_height_fusion.core.records import Estimate, Status
+from ssl_height_fusion.core.records import Estimate, Status, Verdict
 from ssl_height_fusion.core.timeline import SECOND_NS, Timeline
 from ssl_height_fusion.ros.model_file import ModelFile
 from ssl_height_fusion.ros.recorder import Recorder
@@ -20,6 +22,7 @@ COMMANDS: dict[str, tuple[str, Callable[[HeightEstimator], None]]] = {
     "pause_learning": ("Fuse on with the model in use.", lambda each: each.set_learning(False)),
     "resume_learning": ("Learn again.", lambda each: each.set_learning(True)),
 }
+_FLOWN_M = 0.3  # a change in height that a parked vehicle doesn't show
 
 
 class Session:
@@ -39,6 +42,8 @@ class Session:
         self.time_ns = 0  # of the last sample
         self.tilt_rad, self.tilt_time_ns = 0.0, 0
         self.learning_paused = False
+        self._flown_model: Mapping[str, Value] = {}
+        self._lowest_m, self._highest_m = math.inf, -math.inf  # since that model was taken
         self._arrival_ns = arrival_ns
         self._started_ns = time.time_ns()
 
@@ -46,7 +51,13 @@ class Session:
         self, stamp_ns: int, range_m: float, min_m: float, max_m: float
     ) -> Estimate | None:
         time_s = self._place("range", stamp_ns, range_m, min_m, max_m)
-        return None if time_s is None else self.estimator.add_range(time_s, range_m, min_m, max_m)
+        if time_s is None:
+            return None
+        estimate = self.estimator.add_range(time_s, range_m, min_m, max_m)
+        if self.model_file and estimate and self.estimator.range.verdict is Verdict.FUSED:
+            self._lowest_m = min(self._lowest_m, estimate.height_m)
+            self._highest_m = max(self._highest_m, estimate.height_m)
+        return estimate
 
     def add_pressure(self, stamp_ns: int, pressure_pa: float) -> Estimate | None:
         time_s = self._place("pressure", stamp_ns, pressure_pa)
@@ -88,8 +99,13 @@ class Session:
         return f"{self._started_ns}-{status.resets}"
 
     def save_model(self) -> None:
-        if self.model_file:
-            self.model_file.save(self.estimator.learned())
+        """Save the model as of the last movement, so that standing still can't replace it."""
+        if not self.model_file:
+            return
+        if self._highest_m - self._lowest_m > _FLOWN_M and (learned := self.estimator.learned()):
+            self._flown_model = learned
+            self._lowest_m, self._highest_m = math.inf, -math.inf
+        self.model_file.save(self._flown_model)
 
     def close(self) -> None:
         self.save_model()

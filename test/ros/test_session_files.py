@@ -2,6 +2,7 @@
 
 import json
 import math
+import random
 
 import pytest
 from hypothesis import given
@@ -51,6 +52,19 @@ def test_the_next_start_begins_from_what_was_learned(tmp_path):
     assert recorded.changed().items() <= learned.items()
     assert recorded.changed()
     assert [each.name for each in path.parent.iterdir()] == ["vehicle.json"]
+
+
+@pytest.mark.parametrize("standing_m", [-math.inf, 0.25, 0.9, math.inf])
+def test_a_run_that_never_leaves_the_ground_keeps_the_model(tmp_path, standing_m):
+    path = tmp_path / "vehicle.json"
+    flown(model_file=str(path))
+    saved, session, rng = path.read_bytes(), session_with(model_file=str(path)), random.Random(0)
+    for tick in range(1, 1200):
+        stamp_ns = tick * 50_000_000
+        session.add_pressure(stamp_ns, rng.gauss(101_325.0 - 0.02 * tick, 1.0))
+        session.add_range(stamp_ns, rng.gauss(standing_m, 0.003), 0.2, 4.0)
+    session.close()
+    assert path.read_bytes() == saved
 
 
 @pytest.mark.parametrize(
