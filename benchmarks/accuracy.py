@@ -5,7 +5,7 @@ Runs the cases of the scorer that comes with the real flights, in this process.
 
 import json
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import nullcontext
 from functools import cache
 from importlib import import_module
@@ -100,7 +100,7 @@ def parts() -> None:
 
 def leaving_vehicles_out() -> None:
     """Each vehicle starts from the mean of what was learned on the others, not from our priors."""
-    learned = {name: np.log(after(real(name)).learned()["model_noise"]) for name in INDEX}
+    learned = {name: np.log(after(real(name)).method.learner.noise) for name in INDEX}
     means = pd.DataFrame(learned).T.groupby(vehicle).median()
 
     def others(flight: str) -> dict[str, Any]:
@@ -138,33 +138,35 @@ def warm_start() -> None:
         print(f"Warm start over cold, IMU {imu}: {np.exp(np.mean(logs)):.2f} in {len(logs)} runs")
 
 
-def held_out_likelihoods() -> Iterator[tuple[str, float]]:
-    """Each reading, under the model then in use, against one Gaussian fitted to those before it."""
-    add = SurfaceLearner.add
-    for name in INDEX:
-        ours: list[float] = []
-        residuals_m: list[float] = []
+def held_out_gain_nats(flight: Flight) -> float:
+    """On the later half: the model then in use, over the best Gaussian for the earlier half."""
+    seen, ours, add = [], [], SurfaceLearner.add
 
-        def noting(self: SurfaceLearner, time_s: float, reading: tuple[float, ...]) -> None:
-            if not reading[-1] and reading[-2] == 1.0:
-                likelihoods = self.surfaces.log_likelihoods(Readings(*np.array(reading)[:, None]))
-                ours.append(np.log(self.surfaces.shares @ np.exp(likelihoods[:, 0])))  # noqa: B023
-                residuals_m.append(reading[2])  # noqa: B023
-            add(self, time_s, reading)
+    def noting(self: SurfaceLearner, time_s: float, reading: tuple[float, ...]) -> None:
+        if not reading[-1]:
+            likelihoods = self.surfaces.log_likelihoods(Readings(*np.array(reading)[:, None]))
+            ours.append(np.log(self.surfaces.shares @ np.exp(likelihoods[:, 0])))
+            seen.append(reading)
+        add(self, time_s, reading)
 
-        with patch.object(SurfaceLearner, "add", noting):
-            after(real(name))
-        half, squares_m2 = len(ours) // 2, np.square(residuals_m)
-        variances_m2 = (squares_m2.cumsum() / np.arange(1, len(ours) + 1))[half - 1 : -1]
-        gaussian = -0.5 * (squares_m2[half:] / variances_m2 + np.log(2 * np.pi * variances_m2))
-        yield name, round(float(np.mean(ours[half:]) - gaussian.mean()), 2)
+    with patch.object(SurfaceLearner, "add", noting):
+        after(flight)
+    readings, half = Readings(*np.array(seen).T), len(seen) // 2
+    noises_m2 = np.geomspace(0.003, 3.0, 100)[:, None] ** 2
+    spreads_m2 = readings.known_variance_m2 + readings.noisy_ends * noises_m2
+    gaussians = -0.5 * (readings.residual_m**2 / spreads_m2 + np.log(2 * np.pi * spreads_m2))
+    best = gaussians[:, :half].sum(axis=1).argmax()
+    return float(np.mean(ours[half:]) - gaussians[best, half:].mean())
 
 
 def main() -> None:
     parts()
     leaving_vehicles_out()
     warm_start()
-    print("Nats a reading over one Gaussian:", dict(held_out_likelihoods()))
+    print(
+        "Nats a reading over one Gaussian:",
+        {name: round(held_out_gain_nats(real(name)), 3) for name in INDEX},
+    )
 
 
 if __name__ == "__main__":

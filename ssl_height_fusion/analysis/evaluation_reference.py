@@ -96,6 +96,8 @@ def _despiked(ranges: pd.DataFrame) -> pd.DataFrame:
     medians_m = window.median()
     jumps = ranges["height_m"].diff().abs() > _FALSE_ECHO_M + _FASTEST_MPS * interval_s
     erratic = jumps.rolling(_ERRATIC_SAMPLES, 1, center=True).mean() > _ERRATIC_SHARE
+    # A lull in such a stretch may be a run of nothing but false echoes.
+    erratic = erratic.rolling(4 * _ERRATIC_SAMPLES, 1, center=True).max() > 0
     return ranges.assign(height_m=medians_m)[~erratic]
 
 

@@ -4,7 +4,7 @@ import math
 from functools import cache
 
 import numpy as np
-from scipy.linalg.blas import dgemv, dger
+from scipy.linalg.blas import ddot, dgemv, dger
 
 from ssl_height_fusion.core.adaptive import dynamics
 from ssl_height_fusion.core.adaptive.dynamics import (
@@ -140,7 +140,7 @@ class Filter:
     ) -> tuple[float, float]:
         """Fuse a reading; return its innovation and variance. Past `limit` sigmas it pulls less."""
         shared = row.dot(self._both)
-        variance += abs(float(shared.dot(row)))
+        variance += abs(ddot(shared, row))
         miss = value - shared.item(STATES)
         shared[STATES] = -miss
         doubted = miss * miss / (limit * limit)

@@ -107,8 +107,10 @@ class Learner:
         """The model as parameters, from the last refit in the air."""
         if not self._airborne_noise:
             return {}
+        # Roughness belongs to that day's ground, and too little range noise is the costly mistake.
+        noise = self._airborne_noise._replace(range_ratio=0.0, roughness_m=0.0)
         return {
-            "model_noise": tuple(float(f"{sigma:.4g}") for sigma in self._airborne_noise),
+            "model_noise": tuple(float(f"{sigma:.4g}") for sigma in noise),
             "model_pressure_scale": round(self.scale.value, 4),
-            "model_surfaces": self.surface_learner.surfaces.values(),
+            "model_surfaces": self.surface_learner.surfaces.cautious().values(),
         }

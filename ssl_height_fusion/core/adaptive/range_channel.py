@@ -81,7 +81,8 @@ class RangeChannel:
         if below_m is not None:
             near = expected_m + math.sqrt(known_m2) < below_m + _NEAR_M
             if above_m is not None and (self._blind or self._landing(time_s)):
-                near, below_m = True, max(below_m, self.floor_m or self.fused_m)
+                near, reach_m = True, self.floor_m or self.fused_m
+                below_m = reach_m if reach_m > below_m + MIN_GATE_M else below_m
             if above_m is None or near or gate.accepted_s == -math.inf:
                 # Until a reading proves it, a zero only suggests that the vehicle is on the ground.
                 gate.guessed &= above_m is not None

@@ -72,7 +72,7 @@ class RangeGate:
         record.innovation_m, record.innovation_variance_m2 = miss_m, spread_m2
         near = (
             chance > 0.5
-            or miss_m * miss_m < GATE_SIGMAS**2 * spread_m2
+            or miss_m * miss_m < GATE_SIGMAS * GATE_SIGMAS * spread_m2
             or abs(miss_m) < MIN_GATE_M + _MANOEUVRE_MPS2 / 2.0 * record.interval_s**2
         )
         # After an outage the estimate is too vague to vouch for a reading: another reading must.

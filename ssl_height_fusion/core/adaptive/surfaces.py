@@ -93,6 +93,13 @@ class Surfaces:
         weights = np.reshape(values if whole else PRIOR_WEIGHTS, (-1, TRAITS, FEATURES))
         return cls(weights, np.full(len(weights), 1.0 / len(weights)))
 
+    def cautious(self) -> "Surfaces":
+        """With nowhere less noise than the prior's."""
+        weights = self.weights.copy()
+        at_knots = weights[:, LOG_VARIANCE, :-1]
+        np.maximum(at_knots, PRIOR_WEIGHTS[LOG_VARIANCE, :-1], out=at_knots)
+        return Surfaces(weights, self.shares)
+
     def values(self) -> tuple[float, ...]:
         """As a flat parameter, the commonest surface first."""
         return tuple(self.weights[np.argsort(-self.shares)].round(3).ravel().tolist())
