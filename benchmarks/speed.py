@@ -1,11 +1,10 @@
 """The Python API and every offline command, beside FilterPy: python -m benchmarks.speed"""
 
-import math
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from unittest.mock import patch
@@ -27,6 +26,15 @@ RIGS = {
     "range 20 Hz, pressure 50 Hz": (RangeSensor(), BAROMETER, None),
     "the same, IMU 100 Hz": (RangeSensor(), BAROMETER, Imu()),
     "range and pressure 200 Hz": (RangeSensor(200.0), Barometer(200.0), None),
+}
+JOBS = {
+    "replay": "replay {log} --out {base}.out.csv",
+    "convert": "convert {log} {base}",
+    "replay of that bag": "replay {base} --out {base}.out.csv",
+    "smooth": "smooth {log} --out {base}.out.csv",
+    "evaluate --report": "evaluate {log} --report {base}.html",
+    "tune": "tune {log} --out {base}.yaml",
+    "simulate": "simulate demo {base}_simulated --duration {span}",
 }
 COMMAND = [str(Path(sys.executable).with_name("ssl-height"))]
 
@@ -97,41 +105,34 @@ def api() -> None:
             print_row(name, f"{span_s:g}", *figures)
 
 
-def run(*words: object) -> None:
-    subprocess.run([*COMMAND, *map(str, words)], check=True, capture_output=True, timeout=600)
+def run(job: str, log: Path = Path("none")) -> None:
+    words = [word.format(log=log, base=log.with_suffix(""), span=log.stem) for word in job.split()]
+    subprocess.run([*COMMAND, *words], check=True, capture_output=True, timeout=600)
 
 
-def commands(folder: Path) -> None:
-    flights = [flown(RIGS["the same, IMU 100 Hz"], 78, span_s) for span_s in SPANS_S]
+def commands(folder: Path, rig: str, names: Iterable[str]) -> None:
+    flights = [flown(RIGS[rig], 78, span_s) for span_s in SPANS_S]
     logs = [folder / f"{span_s:g}.csv" for span_s in SPANS_S]
     for flight, log in zip(flights, logs, strict=True):
         write_csv(flight.rows, log)
     peer_s, counts = filterpy_s(), [samples(flight) for flight in flights]
-    print(f"\nCommands, start to finish, on {counts[0]} and {counts[1]} samples")
+    print(f"\nCommands, start to finish; {rig}: {counts[0]} and {counts[1]} samples")
     print_row("command", "small s", "large s", "growth", "per sample, as a ratio to FilterPy")
-    for name, words in {
-        "replay": lambda log: ("replay", log, "--out", folder / "out.csv"),
-        "convert": lambda log: ("convert", log, log.with_suffix("")),
-        "replay of a bag": lambda log: ("replay", log.with_suffix(""), "--out", folder / "out.csv"),
-        "smooth": lambda log: ("smooth", log, "--out", folder / "out.csv"),
-        "evaluate --report": lambda log: ("evaluate", log, "--report", folder / "out.html"),
-        "tune": lambda log: ("tune", log, "--out", folder / "out.yaml"),
-        "simulate": lambda log: ("simulate", "demo", f"{log}.bag", "--duration", log.stem),
-    }.items():
-        tries = 3 if name.startswith("replay") else 1
-        small_s, large_s = (fastest_s(partial(run, *words(log)), tries) for log in logs)
-        ratio = large_s / counts[1] / peer_s if name != "simulate" else math.nan
-        print_row(
-            name, f"{small_s:.2f}", f"{large_s:.2f}", f"{large_s / small_s:.1f}", f"{ratio:.2f}"
+    for name in names:
+        small_s, large_s = (
+            fastest_s(partial(run, JOBS[name], log), 3 if "replay" in name else 1) for log in logs
         )
-    print(f"--help: {fastest_s(partial(run, '--help'), 5):.2f} s (target: 0.3)")
-    print(f"paper, Table 1: {fastest_s(partial(run, 'paper'), 1):.2f} s")
+        figures = small_s, large_s, large_s / small_s, large_s / counts[1] / peer_s
+        print_row(name, *(f"{figure:.2f}" for figure in figures))
 
 
 def main() -> None:
     api()
     with tempfile.TemporaryDirectory() as folder:
-        commands(Path(folder))
+        commands(Path(folder), "range 20 Hz, pressure 50 Hz", ["replay"])
+        commands(Path(folder), "the same, IMU 100 Hz", JOBS)
+    print(f"--help: {fastest_s(partial(run, '--help'), 5):.2f} s (target: 0.3)")
+    print(f"paper: {fastest_s(partial(run, 'paper'), 1):.2f} s")
 
 
 if __name__ == "__main__":

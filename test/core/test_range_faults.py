@@ -247,3 +247,10 @@ def test_a_blurred_edge_is_a_step_to_a_fast_sensor(seed):
     rows, _ = fly(simulation.terrain(0.75, over_s=0.1).hover(3))
     assert rows.terrain_steps.iloc[-1] == 1
     assert rows.altitude_error_m.iloc[-1] < 0.2
+
+
+def test_one_stray_reading_in_an_outage_is_soon_forgotten(seed):
+    simulation, _ = hovering(seed)
+    at = simulation.drop("range").hover(8).now_s
+    rows, _ = fly(simulation.overwrite("range", 1.85, 0.05).hover(6))
+    assert rows.loc[at + 2 :].error_m.mean() < 0.15

@@ -102,11 +102,9 @@ class AdaptiveMethod:
     def learned(self) -> dict[str, Value]:
         """What is known of this vehicle, without the day's pressure."""
         learned, ceiling_m = self.learner.learned(), self._range.ceiling.seen_m
-        return (
-            learned | {"model_ceiling_m": round(ceiling_m, 3)}
-            if learned and 0.0 < ceiling_m < 1000.0
-            else learned
-        )
+        if learned and 0.0 < ceiling_m < 1000.0:
+            learned["model_ceiling_m"] = round(ceiling_m, 3)
+        return learned
 
     def _catch_up(self, time_s: float) -> None:
         if time_s > self._now_s:
@@ -155,12 +153,8 @@ class AdaptiveMethod:
         self, time_s: float, range_m: float, range_m2: float, pressure_m: float, share: float
     ) -> None:
         """Watch a pair for disagreement, and learn from it."""
-        state, ranges, parting, scale = (
-            self._state,
-            self._range,
-            self._parting,
-            self._pressure.scale,
-        )
+        state, ranges, parting = self._state, self._range, self._parting
+        scale = self._pressure.scale
         if range_m != range_m:
             ranges.gate.review(self._now_s)
         if ranges.gate.broken:

@@ -12,7 +12,7 @@ GLITCH_M, GLITCH_MPS = 8.0, 30.0
 _GLITCHES_FOR_A_NEW_LEVEL = 3
 _FROZEN_S, _FROZEN_READINGS = 1.5, 6
 _STALE_S = 0.25
-_OUTLIER_SIGMAS, _DOOR_SIGMAS = 4.0, 4.0
+_OUTLIER_SIGMAS = 4.0
 _SINKING_M2 = 0.3**2
 _CORRECTION_ERROR = 0.1
 _ANCHOR_S = 15.0
@@ -76,7 +76,7 @@ class PressureChannel:
             state.shift(_GUST, 0.0, _SINKING_M2)
         miss_m, spread_m2 = state.observe(row, value_m, variance_m2, _OUTLIER_SIGMAS)
         self._record.innovation_m, self._record.innovation_variance_m2 = miss_m, spread_m2
-        self._misses = self._misses + 1 if miss_m * miss_m > _DOOR_SIGMAS**2 * spread_m2 else 0
+        self._misses = self._misses + 1 if miss_m * miss_m > _OUTLIER_SIGMAS**2 * spread_m2 else 0
         if not ranging:
             state.agitate(miss_m, spread_m2, unaided=True)
         elif self._misses > 1:  # the range says that the vehicle stayed: a door, or ground effect

@@ -45,6 +45,11 @@ class RangeGate:
         self._unproven_m, self._proven_s = 0.0, -math.inf
         self._clutter = 0.0  # the recent share of rejected readings
 
+    @property
+    def _patience_s(self) -> float:
+        """How long a rival run lives without a reading."""
+        return max(1.0, 2.5 * self._record.interval_s)
+
     def believes(
         self,
         time_s: float,
@@ -126,7 +131,9 @@ class RangeGate:
         self._unproven_m, self._proven_s = step_m, until_s
 
     def review(self, time_s: float) -> None:
-        """Take back a suspect step if the range has soon gone again: it was an echo."""
+        """With the range gone, what a few stray readings began was an echo: take it back."""
+        if self.rival and time_s - self.rival.last_s > self._patience_s:
+            self.rival, self.hint_m, self.doubt_m2 = None, 0.0, 0.0
         if self._unproven_m and time_s > self.holds_until_s:
             if self.accepted_s < self._proven_s:
                 self.step(-self._unproven_m, 0.0)
@@ -136,7 +143,7 @@ class RangeGate:
     def follow(self, time_s: float, miss_m: float, noise_m2: float) -> Rival | None:
         """The rival run, if this reading extends it."""
         rival = self.rival
-        if rival and time_s - rival.last_s < max(1.0, 2.5 * self._record.interval_s):
+        if rival and time_s - rival.last_s < self._patience_s:
             if rival.extend(time_s, miss_m, noise_m2):
                 self.doubt_m2 = max(self.doubt_m2, miss_m**2 / 3.0)
                 return rival
