@@ -1,5 +1,6 @@
 """Long simulated runs: python -m benchmarks.soak [CORE_HOURS [NODE_MINUTES]]"""
 
+import gc
 import math
 import sys
 import time
@@ -20,6 +21,8 @@ def soak_core(hours: float, method: str) -> str:
     lap_s = lap[-1][0] + 0.01
     laps = max(math.ceil(hours * 3600.0 / lap_s), 2)
     estimator, process = HeightEstimator(Parameters(method=method)), psutil.Process()
+    gc.collect()
+    gc.freeze()  # as the node does
     errors_m, memory_bytes, longest_s = [], [], 0.0
     for number in range(laps):
         total_m = count = 0
