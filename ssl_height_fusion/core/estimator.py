@@ -122,10 +122,12 @@ class HeightEstimator:
             return True
         record.verdict = Verdict.LATE
         record.rejections[Verdict.LATE] += 1
-        # A backlog is over in a moment; a new timeline goes on.
         self._late_since_s = self._late_since_s if self._late_run else time_s
         self._late_run += 1
-        if self._late_run >= _RESTART_SAMPLES and not abs(time_s - self._late_since_s) < _RESTART_S:
+        # A backlog is one sensor's, and over in a moment; a new timeline is not.
+        both = self.range.verdict is self.pressure.verdict is Verdict.LATE
+        brief = abs(time_s - self._late_since_s) < _RESTART_S
+        if self._late_run >= _RESTART_SAMPLES and (both or not brief):
             self.reset()
         return False
 
