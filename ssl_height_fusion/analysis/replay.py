@@ -8,6 +8,7 @@ from typing import Any, get_type_hints
 import numpy as np
 import pandas as pd
 
+from ssl_height_fusion.core.commands import COMMANDS
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.core.estimator import HeightEstimator
 from ssl_height_fusion.core.parameters import Parameters
@@ -139,12 +140,8 @@ def _held(last: Estimate, time_s: float) -> Estimate:
 
 
 def _obey(estimator: HeightEstimator, command: str) -> None:
-    if command == "reset":
-        estimator.reset()
-    elif command == "zero_altitude":
-        estimator.zero_altitude()
-    elif command in ("pause_learning", "resume_learning"):
-        estimator.set_learning(command == "resume_learning")
+    if command in COMMANDS:
+        COMMANDS[command](estimator)
     else:
         try:
             values = dict(json.loads(command))

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from ssl_height_fusion.core.commands import COMMANDS
 from ssl_height_fusion.core.declaration import Value
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.core.estimator import HeightEstimator
@@ -15,13 +16,6 @@ from ssl_height_fusion.ros.model_file import ModelFile
 from ssl_height_fusion.ros.recorder import Recorder
 from ssl_height_fusion.ros.settings import NodeSettings
 
-# Name of the service and of the recorded command: what it does, and how.
-COMMANDS: dict[str, tuple[str, Callable[[HeightEstimator], None]]] = {
-    "reset": ("Forget the state and all that was learned.", lambda each: each.reset()),
-    "zero_altitude": ("Make the present altitude the origin.", lambda each: each.zero_altitude()),
-    "pause_learning": ("Fuse on with the model in use.", lambda each: each.set_learning(False)),
-    "resume_learning": ("Learn again.", lambda each: each.set_learning(True)),
-}
 _FLOWN_M = 0.3  # a change in height that a parked vehicle doesn't show
 
 
@@ -75,7 +69,7 @@ class Session:
     def obey(self, command: str) -> None:
         """Carry out one of the COMMANDS."""
         self._record_command(command)
-        COMMANDS[command][1](self.estimator)
+        COMMANDS[command](self.estimator)
         if command.endswith("_learning"):
             self.learning_paused = command == "pause_learning"
 
