@@ -1,6 +1,7 @@
-"""The flights that the benchmarks share."""
+"""The flights and the plumbing that the benchmarks share."""
 
 import os
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from ssl_height_fusion.logs.read import read_flight
 
 _BESIDE_THE_CHECKOUT = Path(__file__).resolve().parents[2] / "shared" / "flights"
 FLIGHTS = Path(os.environ.get("SSL_HEIGHT_FLIGHTS", _BESIDE_THE_CHECKOUT))
+SSL_HEIGHT = str(Path(sys.executable).with_name("ssl-height"))
 VEHICLES: dict[str, tuple[RangeSensor, Barometer, Imu | None]] = {
     "laser, gusty barometer": (
         RangeSensor(noise_m=0.008),

@@ -1,7 +1,6 @@
 """The Python API and every offline command, beside FilterPy: python -m benchmarks.speed"""
 
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable
@@ -12,7 +11,7 @@ from unittest.mock import patch
 import numpy as np
 from filterpy.kalman import KalmanFilter
 
-from benchmarks.flights import flown, print_row
+from benchmarks.flights import SSL_HEIGHT, flown, print_row
 from ssl_height_fusion import HeightEstimator
 from ssl_height_fusion.analysis.simulator import Barometer, Imu, RangeSensor
 from ssl_height_fusion.core.adaptive.learner import Learner
@@ -36,7 +35,6 @@ JOBS = {
     "tune": "tune {log} --out {base}.yaml",
     "simulate": "simulate demo {base}_simulated --duration {span}",
 }
-COMMAND = [str(Path(sys.executable).with_name("ssl-height"))]
 
 
 def fastest_s(work: Callable[[], object], tries: int = 3) -> float:
@@ -107,7 +105,7 @@ def api() -> None:
 
 def run(job: str, log: Path = Path("none")) -> None:
     words = [word.format(log=log, base=log.with_suffix(""), span=log.stem) for word in job.split()]
-    subprocess.run([*COMMAND, *words], check=True, capture_output=True, timeout=600)
+    subprocess.run([SSL_HEIGHT, *words], check=True, capture_output=True, timeout=600)
 
 
 def commands(folder: Path, rig: str, names: Iterable[str]) -> None:

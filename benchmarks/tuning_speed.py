@@ -4,12 +4,10 @@ import os
 import subprocess
 import sys
 import time
-from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.flights import print_row
+from benchmarks.flights import SSL_HEIGHT, print_row
 
-SSL_HEIGHT = str(Path(sys.executable).with_name("ssl-height"))
 # The scenario has 20 ranges, 50 pressures and 100 IMU samples a second.
 CASES = (
     ("smooth", 60, "csv"),

@@ -24,12 +24,16 @@ class Method(NamedTuple):
     onboard: bool = True  # uses no later samples, so the verdict may hold it against ours
 
 
+def _settings(parameters: Parameters, method: str) -> dict[str, object]:
+    return honoured(parameters.changed(), method) | {"method": method}
+
+
 def _adaptive(flight: Flight, parameters: Parameters) -> pd.DataFrame:
-    return replay(flight, honoured(parameters.changed(), "adaptive") | {"method": "adaptive"})
+    return replay(flight, _settings(parameters, "adaptive"))
 
 
 def _smoother(flight: Flight, parameters: Parameters) -> pd.DataFrame:
-    return smooth(flight, honoured(parameters.changed(), "adaptive") | {"method": "adaptive"})
+    return smooth(flight, _settings(parameters, "adaptive"))
 
 
 def _paper(flight: Flight, parameters: Parameters) -> pd.DataFrame:
@@ -40,8 +44,7 @@ def _paper(flight: Flight, parameters: Parameters) -> pd.DataFrame:
         ranges_so_far = rows["range_m"].notna().cumsum().shift(fill_value=0)
         last_tilts = ~ranges_so_far[rows["tilt_rad"].notna()].duplicated(keep="last")
         needed |= last_tilts.reindex(rows.index, fill_value=False)
-    settings = honoured(parameters.changed(), "paper") | {"method": "paper"}
-    return replay(replace(flight, rows=rows[needed]), settings)
+    return replay(replace(flight, rows=rows[needed]), _settings(parameters, "paper"))
 
 
 METHODS = {

@@ -63,8 +63,8 @@ class SurfaceLearner:
         self._crowding[cell] += 1
         self._open = []
         self._unseen += 1
-        # Often at first, then less so.
         self._surprises += self.belief.surprised
+        # Often at first, then less so.
         self.due = (
             self._unseen > min(self._seen // 6, _MAX_SEGMENTS // 2)
             or self._surprises > _SURPRISES_FOR_A_REFIT
