@@ -21,7 +21,7 @@ from sensor_msgs.msg import FluidPressure, Imu, Range
 from ssl_height_fusion.analysis import scenarios, simulator
 from ssl_height_fusion.core.timeline import SECOND_NS
 from ssl_height_fusion.logs.read import read_flight
-from ssl_height_fusion.ros.readings import GRAVITY_MPS2, stamp_ns
+from ssl_height_fusion.messages.readings import GRAVITY_MPS2, stamp_ns
 from ssl_height_fusion.ros.runtime import executor_for
 from ssl_height_fusion.ros.sandbox import running, ssl_height
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from ssl_height_fusion.core.declaration import Declaration
-from ssl_height_fusion.ros.settings import NodeSettings
+from ssl_height_fusion.messages.settings import NodeSettings
 
 REFERENCE = Path(__file__).with_name("reference.md")
 HEADING = "| Parameter | Default | Values | In flight | Meaning |\n|---|---|---|---|---|\n"

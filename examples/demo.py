@@ -17,8 +17,8 @@ from ssl_height_fusion.core.barometer import pressure_altitude
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.logs.flight import Flight
 from ssl_height_fusion.logs.read import read_flight
+from ssl_height_fusion.messages.readings import stamp_ns
 from ssl_height_fusion.ros.player import stamp_shift_s
-from ssl_height_fusion.ros.readings import stamp_ns
 from ssl_height_fusion.ros.runtime import executor_for, ros
 from ssl_height_fusion.ros.sandbox import isolate, running, ssl_height
 

@@ -18,7 +18,7 @@ from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import FluidPressure, Imu, Range
 
-from ssl_height_fusion.ros.readings import GRAVITY_MPS2, stamp_ns
+from ssl_height_fusion.messages.readings import GRAVITY_MPS2, stamp_ns
 from ssl_height_fusion.ros.runtime import executor_for, ros
 from ssl_height_fusion.ros.sandbox import isolate, running, ssl_height
 

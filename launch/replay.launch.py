@@ -6,8 +6,8 @@ from launch_ros.actions import Node
 from launch_ros.substitutions import ExecutableInPackage
 
 from launch import LaunchDescription
+from ssl_height_fusion.messages.settings import REPLAY_NAMESPACE
 from ssl_height_fusion.ros.launching import ARGUMENTS, node_arguments
-from ssl_height_fusion.ros.settings import REPLAY_NAMESPACE
 
 PROGRAM = {"package": "ssl_height_fusion", "executable": "ssl-height"}
 NODE_DEFAULTS = {"namespace": REPLAY_NAMESPACE, "params": "", "record": ""}

@@ -15,7 +15,7 @@ from ssl_height_fusion.analysis.report_figure import (
     trace,
 )
 from ssl_height_fusion.analysis.report_timeline import start_s, time_axis
-from ssl_height_fusion.core.theory import fused_error, fusion_pays, secondary_threshold
+from ssl_height_fusion.core.paper.theory import fused_error, fusion_pays, secondary_threshold
 
 _MAP_DECADES = 3.0
 _BOUNDARY_POINTS = 200

@@ -11,8 +11,8 @@ from scipy.stats import norm
 
 from ssl_height_fusion.analysis import reproduction
 from ssl_height_fusion.analysis.reproduction import Errors
-from ssl_height_fusion.core.paper_model import Floats
-from ssl_height_fusion.core.theory import secondary_threshold
+from ssl_height_fusion.core.paper.model import Floats
+from ssl_height_fusion.core.paper.theory import secondary_threshold
 
 _TRUTH, _SONAR, _BAROMETER = "#333333", "#8e5ea2", "#c99700"
 _STYLE = (

@@ -70,7 +70,7 @@ def tune(
     import yaml
 
     from ssl_height_fusion.logs.output import atomic_output, check_output, is_stream
-    from ssl_height_fusion.logs.parameter_file import read_parameter_file
+    from ssl_height_fusion.messages.parameter_file import read_parameter_file
 
     inputs = [*logs, *filter(None, [params])]
     check_output(out, inputs)

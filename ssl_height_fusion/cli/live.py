@@ -7,8 +7,8 @@ import typer
 from ssl_height_fusion.cli.options import Log, Unit, Use, load_flight
 from ssl_height_fusion.cli.terminal import printable, warn
 from ssl_height_fusion.core.errors import HeightFusionError
+from ssl_height_fusion.messages.settings import REPLAY_NAMESPACE
 from ssl_height_fusion.ros.runtime import Stop, ros
-from ssl_height_fusion.ros.settings import REPLAY_NAMESPACE
 
 
 def node() -> None:

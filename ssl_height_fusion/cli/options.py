@@ -69,8 +69,8 @@ def load_settings(params: Path | None, set_: list[str] | None) -> dict[str, obje
     if not params and not set_:
         return {}
     from ssl_height_fusion.core.parameters import Parameters
-    from ssl_height_fusion.logs.parameter_file import read_parameter_file, typed
-    from ssl_height_fusion.ros.settings import NodeSettings
+    from ssl_height_fusion.messages.parameter_file import read_parameter_file, typed
+    from ssl_height_fusion.messages.settings import NodeSettings
 
     values = read_parameter_file(params) if params else {}
     values |= {name: typed(name, text) for name, text in _pairs("--set", set_).items()}

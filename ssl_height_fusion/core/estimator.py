@@ -6,7 +6,7 @@ from ssl_height_fusion.core.adaptive.method import AdaptiveMethod
 from ssl_height_fusion.core.barometer import pressure_altitude
 from ssl_height_fusion.core.declaration import Value
 from ssl_height_fusion.core.method import Method
-from ssl_height_fusion.core.paper import PaperMethod
+from ssl_height_fusion.core.paper.method import PaperMethod
 from ssl_height_fusion.core.parameters import Parameters
 from ssl_height_fusion.core.records import (
     FUSED,

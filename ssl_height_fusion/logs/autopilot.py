@@ -10,7 +10,7 @@ from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.logs.flight import Flight
 from ssl_height_fusion.logs.options import ReadOptions
 from ssl_height_fusion.logs.streams import Floats, merge, stream
-from ssl_height_fusion.ros.readings import GRAVITY_MPS2
+from ssl_height_fusion.messages.readings import GRAVITY_MPS2
 
 DOWNWARD = 25  # MAVLink's orientation for a sensor that looks down
 

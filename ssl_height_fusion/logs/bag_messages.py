@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ssl_height_fusion.logs.streams import Floats
-from ssl_height_fusion.ros.readings import GRAVITY_MPS2
-from ssl_height_fusion.ros.settings import UNUSED_VARIANCE, NodeSettings
+from ssl_height_fusion.messages.readings import GRAVITY_MPS2
+from ssl_height_fusion.messages.settings import UNUSED_VARIANCE, NodeSettings
 
 TRUTH_TOPIC, PEER_TOPIC, ESTIMATE_TOPIC = "/truth", "/peer_height", "/height"
 _UNKNOWN, _ABSENT = np.zeros(9), np.array([-1.0] + [0.0] * 8)

@@ -9,7 +9,7 @@ import pandas as pd
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.logs.bag_decoding import decode, tabulate
 from ssl_height_fusion.logs.bag_storage import Channel
-from ssl_height_fusion.ros.readings import from_imu, from_range, from_scan
+from ssl_height_fusion.messages.readings import from_imu, from_range, from_scan
 
 Getter = Callable[[Any], Sequence[float]]
 SCAN, TF = "sensor_msgs/msg/LaserScan", "tf2_msgs/msg/TFMessage"

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.logs.flight import Flight
-from ssl_height_fusion.ros.recorder import EVENTS, FORMAT, VERSION
+from ssl_height_fusion.messages.recording import EVENTS, FORMAT, VERSION
 
 # In a Flight NaN means no sample, so a NaN reading becomes another that is just as invalid.
 _INVALID = {"range": -1.0, "pressure": math.inf, "imu": math.inf}

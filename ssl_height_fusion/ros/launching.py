@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ssl_height_fusion.core.errors import HeightFusionError
-from ssl_height_fusion.logs.parameter_file import read_parameter_file
+from ssl_height_fusion.messages.parameter_file import read_parameter_file
 
 _TOPICS = {"range": "range", "scan": "range/scan", "pressure": "pressure", "imu": "imu"}
 _SWITCHES = ("record", "use_sim_time")

@@ -14,13 +14,13 @@ from std_srvs.srv import Trigger
 from ssl_height_fusion.core.commands import COMMANDS
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.core.records import Estimate
-from ssl_height_fusion.ros import readings
+from ssl_height_fusion.messages import readings
+from ssl_height_fusion.messages.settings import NODE_NAME
 from ssl_height_fusion.ros.outputs import Outputs
 from ssl_height_fusion.ros.reporter import Reporter
 from ssl_height_fusion.ros.ros_parameters import declare_settings, given_settings
 from ssl_height_fusion.ros.runtime import input_qos
 from ssl_height_fusion.ros.session import Session
-from ssl_height_fusion.ros.settings import NODE_NAME
 
 _SAVE_EVERY_S = 10.0
 

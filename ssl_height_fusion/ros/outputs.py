@@ -12,8 +12,8 @@ from sensor_msgs.msg import Range
 
 from ssl_height_fusion.core.records import Estimate
 from ssl_height_fusion.core.timeline import SECOND_NS
+from ssl_height_fusion.messages.settings import UNUSED_VARIANCE
 from ssl_height_fusion.ros.session import Session
-from ssl_height_fusion.ros.settings import UNUSED_VARIANCE
 
 _DEPTH = 10
 _Z_CELL = 14

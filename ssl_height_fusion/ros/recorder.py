@@ -8,15 +8,8 @@ from datetime import datetime
 from pathlib import Path
 
 from ssl_height_fusion.core.errors import HeightFusionError
+from ssl_height_fusion.messages.recording import FORMAT, VERSION
 
-FORMAT, VERSION = "ssl_height_fusion recording", 1
-# An event is its kind, its time in seconds, and these values.
-EVENTS = {
-    "range": ("range_m", "range_min_m", "range_max_m"),
-    "pressure": ("pressure_pa",),
-    "imu": ("accel_z_mps2", "tilt_rad", "up_x", "up_y"),
-    "command": ("command",),
-}
 _MOST_UNWRITTEN_BATCHES = 600  # a minute's worth
 
 

@@ -12,8 +12,8 @@ from rclpy.parameter import Parameter
 
 from ssl_height_fusion.core.declaration import Declaration
 from ssl_height_fusion.core.errors import HeightFusionError
-from ssl_height_fusion.logs.parameter_file import read_parameter_file
-from ssl_height_fusion.ros.settings import NODE_NAME, NodeSettings
+from ssl_height_fusion.messages.parameter_file import read_parameter_file
+from ssl_height_fusion.messages.settings import NODE_NAME, NodeSettings
 
 _ROS_OWN = ("use_sim_time", "qos_overrides.", "start_type_description_service")
 

@@ -12,9 +12,9 @@ from ssl_height_fusion.core.estimator import HeightEstimator
 from ssl_height_fusion.core.parameters import Parameters
 from ssl_height_fusion.core.records import Estimate, Status, Verdict
 from ssl_height_fusion.core.timeline import SECOND_NS, Timeline
+from ssl_height_fusion.messages.settings import NodeSettings
 from ssl_height_fusion.ros.model_file import ModelFile
 from ssl_height_fusion.ros.recorder import Recorder
-from ssl_height_fusion.ros.settings import NodeSettings
 
 _FLOWN_M = 0.3  # a change in height that a parked vehicle doesn't show
 

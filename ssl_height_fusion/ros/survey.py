@@ -8,7 +8,7 @@ from rclpy.node import Node
 from rclpy.qos import ReliabilityPolicy
 from sensor_msgs.msg import FluidPressure, Imu, LaserScan, Range
 
-from ssl_height_fusion.ros import readings
+from ssl_height_fusion.messages import readings
 from ssl_height_fusion.ros.doctor import Graph, Heard, Sample
 from ssl_height_fusion.ros.runtime import Stop, executor_for, input_qos
 

@@ -7,8 +7,8 @@ from typer.testing import CliRunner
 from ssl_height_fusion.analysis.simulator import Barometer, RangeSensor, Simulation
 from ssl_height_fusion.cli.main import build_app
 from ssl_height_fusion.core.errors import HeightFusionError
-from ssl_height_fusion.logs.parameter_file import read_parameter_file
 from ssl_height_fusion.logs.write import save_flight
+from ssl_height_fusion.messages.parameter_file import read_parameter_file
 
 
 @pytest.fixture(autouse=True)

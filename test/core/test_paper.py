@@ -11,8 +11,8 @@ from sklearn.neighbors import KNeighborsRegressor
 
 from ssl_height_fusion import HeightEstimator
 from ssl_height_fusion.analysis.simulator import Barometer, RangeSensor, Simulation
-from ssl_height_fusion.core.paper_cues import BUFFER_SIZE, Pairs
-from ssl_height_fusion.core.paper_model import fit_model
+from ssl_height_fusion.core.paper.cues import BUFFER_SIZE, Pairs
+from ssl_height_fusion.core.paper.model import fit_model
 from ssl_height_fusion.core.parameters import Parameters
 from ssl_height_fusion.core.records import Verdict
 
@@ -171,7 +171,7 @@ def test_the_table_is_the_knn_fitted_without_the_held_out_pairs():
 
 
 def test_importing_the_method_leaves_scikit_learn_unloaded():
-    code = "import sys, ssl_height_fusion.core.paper; sys.exit('sklearn' in sys.modules)"
+    code = "import sys, ssl_height_fusion.core.paper.method; sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], timeout=60, check=False).returncode == 0
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from ssl_height_fusion.core import theory
+from ssl_height_fusion.core.paper import theory
 
 variances = st.floats(1e-3, 1e3)
 

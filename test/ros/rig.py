@@ -20,8 +20,8 @@ from sensor_msgs.msg import FluidPressure, Imu, LaserScan, Range
 from std_msgs.msg import Empty
 from std_srvs.srv import Trigger
 
+from ssl_height_fusion.messages.readings import stamp_ns
 from ssl_height_fusion.ros.node import HeightFusionNode
-from ssl_height_fusion.ros.readings import stamp_ns
 from ssl_height_fusion.ros.runtime import executor_for
 from ssl_height_fusion.ros.sandbox import running, ssl_height
 

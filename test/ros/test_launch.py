@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from ssl_height_fusion.core.errors import HeightFusionError
-from ssl_height_fusion.logs.parameter_file import read_parameter_file
+from ssl_height_fusion.messages.parameter_file import read_parameter_file
+from ssl_height_fusion.messages.settings import NodeSettings
 from ssl_height_fusion.ros import advice
 from ssl_height_fusion.ros.launching import ARGUMENTS, node_arguments
 from ssl_height_fusion.ros.sandbox import running
-from ssl_height_fusion.ros.settings import NodeSettings
 
 ROOT = Path(__file__).parents[2]
 

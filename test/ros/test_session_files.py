@@ -13,10 +13,10 @@ pytest.importorskip("rosbags", reason="needs the offline commands' libraries")
 from ssl_height_fusion.analysis.scenarios import simulate
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.logs.read import read_flight
+from ssl_height_fusion.messages.settings import NodeSettings
 from ssl_height_fusion.ros.health import Health
 from ssl_height_fusion.ros.model_file import FORMAT
 from ssl_height_fusion.ros.session import Session
-from ssl_height_fusion.ros.settings import NodeSettings
 
 ROWS = simulate("demo").rows
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from ssl_height_fusion.core.adaptive.learner import RECENT_PAIRS, Learner
 from ssl_height_fusion.core.adaptive.range_channel import RangeChannel
+from ssl_height_fusion.core.paper.theory import fusion_pays
 from ssl_height_fusion.core.records import Learning, Mapping
-from ssl_height_fusion.core.theory import fusion_pays
 
 
 def learning(learner: Learner, ranges: RangeChannel, height_m: float) -> Learning:

@@ -7,9 +7,9 @@ import math
 from collections import deque
 
 from ssl_height_fusion.core.declaration import Value
+from ssl_height_fusion.core.paper.theory import learned_weight
 from ssl_height_fusion.core.parameters import Parameters
 from ssl_height_fusion.core.records import Estimate, Learning, Mapping, SensorRecord, Verdict
-from ssl_height_fusion.core.theory import learned_weight
 
 _DRIFT_M2PS = 0.01
 _SCALE_ERROR = 0.1
@@ -28,7 +28,7 @@ class PaperMethod:
         self, parameters: Parameters, range_record: SensorRecord, pressure_record: SensorRecord
     ) -> None:
         # Loads scikit-learn, which takes a second.
-        from ssl_height_fusion.core.paper_learner import Learner
+        from ssl_height_fusion.core.paper.learner import Learner
 
         self.learning_enabled = True
         self.terrain_steps = 0

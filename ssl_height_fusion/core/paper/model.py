@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.neighbors import KNeighborsRegressor
 
-from ssl_height_fusion.core.theory import conditional_variance
+from ssl_height_fusion.core.paper.theory import conditional_variance
 
 Floats = NDArray[np.float64]
 

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from ssl_height_fusion.core.errors import HeightFusionError
-from ssl_height_fusion.ros.settings import NODE_NAME, NodeSettings
+from ssl_height_fusion.messages.settings import NODE_NAME, NodeSettings
 
 _SECTION = "ros__parameters"
 _OF_EVERY_NODE = ("use_sim_time", "qos_overrides", "start_type_description_service")

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ssl_height_fusion.core.paper_cues import BUFFER_SIZE, Cue, Pairs
-from ssl_height_fusion.core.paper_model import Line, Model, fit_line, fit_model, warm_up
+from ssl_height_fusion.core.paper.cues import BUFFER_SIZE, Cue, Pairs
+from ssl_height_fusion.core.paper.model import Line, Model, fit_line, fit_model, warm_up
+from ssl_height_fusion.core.paper.theory import fusion_pays, implied_secondary_variance
 from ssl_height_fusion.core.parameters import Parameters
 from ssl_height_fusion.core.records import Learning, Mapping
-from ssl_height_fusion.core.theory import fusion_pays, implied_secondary_variance
 
 _MIN_PAIRS = 24
 _REFIT_PERIOD_S = 2.0

@@ -1,0 +1,1 @@
+"""De Croon's published method, and its theory."""

@@ -1,0 +1,1 @@
+"""What the node and the logs share: ROS messages as readings, settings, the recording's format."""
