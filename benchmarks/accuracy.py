@@ -57,7 +57,8 @@ def scores(imu: bool, settings: Callable[[str], dict[str, Any]] = lambda _: {}) 
         estimates = replay(log, settings(case.flight))[["time_s", "height_m", "variance_m2"]]
         baselines = INDEX[case.flight]["imu" if imu else "no_imu"][case.kind]
         measured = scorer.measure(case, *estimates.to_numpy().T)
-        rows.append({"flight": case.flight, "case": case.kind} | measured | baselines)
+        labels = {"vehicle": vehicle(case.flight), "flight": case.flight, "case": case.kind}
+        rows.append(labels | measured | baselines)
     return pd.DataFrame(rows)
 
 
@@ -72,7 +73,7 @@ def after(flight: Flight) -> HeightEstimator:
 
 
 def vehicle(flight: str) -> str:
-    return flight.split("_")[0]
+    return str(INDEX[flight]["vehicle"])
 
 
 def parts() -> None:
