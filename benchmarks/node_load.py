@@ -18,7 +18,8 @@ from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import FluidPressure, Imu, Range
 
-from ssl_height_fusion.analysis import scenarios, simulator
+from ssl_height_fusion.analysis import simulator
+from ssl_height_fusion.analysis.simulator import scenarios
 from ssl_height_fusion.core.timeline import SECOND_NS
 from ssl_height_fusion.logs.read import read_flight
 from ssl_height_fusion.messages.readings import GRAVITY_MPS2, stamp_ns

@@ -8,7 +8,7 @@ import time
 import psutil
 
 from ssl_height_fusion import HeightEstimator, Parameters
-from ssl_height_fusion.analysis.scenarios import simulate
+from ssl_height_fusion.analysis.simulator.scenarios import simulate
 from ssl_height_fusion.ros.runtime import ros
 from ssl_height_fusion.ros.sandbox import isolate
 

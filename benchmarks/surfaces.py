@@ -7,8 +7,8 @@ import numpy as np
 from benchmarks.flights import print_row
 from ssl_height_fusion import HeightEstimator
 from ssl_height_fusion.analysis.replay import replay
-from ssl_height_fusion.analysis.scenarios import script
 from ssl_height_fusion.analysis.simulator import Simulation
+from ssl_height_fusion.analysis.simulator.scenarios import script
 
 SEEDS, SPAN_S = range(8), 270.0
 

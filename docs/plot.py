@@ -5,7 +5,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from ssl_height_fusion.analysis.replay import replay
-from ssl_height_fusion.analysis.scenarios import simulate
+from ssl_height_fusion.analysis.simulator.scenarios import simulate
 from ssl_height_fusion.core.barometer import pressure_altitude
 
 flight = simulate("demo")

@@ -6,9 +6,9 @@ integrated out on both sides: the loss is log Z(free) - log Z(height clamped to 
 
 import numpy as np
 
-from ssl_height_fusion.analysis.evaluation_reference import GAP_PERIOD_S, GAP_S
 from ssl_height_fusion.analysis.graph_fit import Objective
 from ssl_height_fusion.analysis.graph_nodes import IMU, PRESSURE, RANGE, TRUTH, Nodes, joined
+from ssl_height_fusion.analysis.hiding import GAP_PERIOD_S, GAP_S
 
 _GAP_PHASES_S = (3.0, 10.5)
 _CLAMP_EVERY_S = 0.5  # any denser, and the loss is about the truth's smoothness, not the height

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import median_filter, uniform_filter1d
 
-from ssl_height_fusion.analysis.baselines import range_alone, range_heights
 from ssl_height_fusion.analysis.graph_model import Model
 from ssl_height_fusion.analysis.graph_nodes import IMU, NODE_S, PRESSURE, SENSORS, Grid, Nodes
+from ssl_height_fusion.analysis.heights import range_alone, range_heights
 from ssl_height_fusion.analysis.replay import Settings, flight_parameters, replay
 from ssl_height_fusion.analysis.smoother_ranges import Ranges, sift
 from ssl_height_fusion.core.adaptive.dynamics import IMU_SPEED_NOISE_MPS, SOURCES, Noise

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ssl_height_fusion.analysis import tuning_check
-from ssl_height_fusion.analysis.evaluation_reference import find_reference
+from ssl_height_fusion.analysis.evaluation.reference import find_reference
 from ssl_height_fusion.analysis.graph_fit import Prior, descend
 from ssl_height_fusion.analysis.graph_model import Model
 from ssl_height_fusion.analysis.graph_nodes import IMU, PRESSURE

@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ssl_height_fusion.analysis.evaluation_reference import GAP_PERIOD_S, GAP_S, find_reference
-from ssl_height_fusion.analysis.evaluation_scores import held_at
+from ssl_height_fusion.analysis.evaluation.reference import find_reference
+from ssl_height_fusion.analysis.evaluation.scores import held_at
+from ssl_height_fusion.analysis.hiding import GAP_PERIOD_S, GAP_S
 from ssl_height_fusion.analysis.replay import flight_parameters, replay
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.logs.flight import Flight

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ssl_height_fusion.analysis.baselines import range_alone
-from ssl_height_fusion.analysis.evaluation_reference import Reference, find_reference
-from ssl_height_fusion.analysis.evaluation_scores import score
+from ssl_height_fusion.analysis.evaluation.reference import Reference, find_reference
+from ssl_height_fusion.analysis.evaluation.scores import score
 from ssl_height_fusion.analysis.graph_model import Model
 from ssl_height_fusion.analysis.graph_nodes import RANGE, TRUTH, Mask, Nodes, sampled
+from ssl_height_fusion.analysis.heights import range_alone
 from ssl_height_fusion.analysis.replay import flight_parameters
 from ssl_height_fusion.analysis.smoother_echoes import left_out, reshaped, weigh
 from ssl_height_fusion.analysis.smoother_inputs import Learned, Run, runs

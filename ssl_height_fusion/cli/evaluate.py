@@ -35,8 +35,8 @@ def evaluate(
             raise HeightFusionError(f"--report {report} is not an HTML file: end its name in .html")
     options, settings = read_options(use, unit), load_settings(params, set_)
 
-    from ssl_height_fusion.analysis.evaluation_batch import evaluate_logs
-    from ssl_height_fusion.analysis.evaluation_summary import overall
+    from ssl_height_fusion.analysis.evaluation.batch import evaluate_logs
+    from ssl_height_fusion.analysis.evaluation.summary import overall
     from ssl_height_fusion.analysis.report import render
     from ssl_height_fusion.cli.tables import print_evaluations, with_progress
 

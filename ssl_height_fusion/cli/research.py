@@ -27,7 +27,7 @@ def simulate(
 
     check_output(bag)
 
-    from ssl_height_fusion.analysis import scenarios
+    from ssl_height_fusion.analysis.simulator import scenarios
     from ssl_height_fusion.logs.write import save_flight
 
     save_flight(scenarios.simulate(scenario, seed, duration), bag, [])
@@ -42,7 +42,7 @@ def dataset(
     ] = None,
 ) -> None:
     """Download the paper's flight and write it as a ROS 2 bag."""
-    from ssl_height_fusion.analysis.dataset import fetch_ardrone
+    from ssl_height_fusion.analysis.paper.dataset import fetch_ardrone
     from ssl_height_fusion.logs.output import check_output
     from ssl_height_fusion.logs.write import save_flight
 
@@ -65,7 +65,7 @@ def paper(
     seed: Seed = 0,
 ) -> None:
     """Reproduce the paper's tables and figures."""
-    from ssl_height_fusion.analysis.dataset import cached_ardrone
+    from ssl_height_fusion.analysis.paper.dataset import cached_ardrone
     from ssl_height_fusion.logs.output import atomic_output, check_output
 
     if seed < 0:
@@ -77,21 +77,21 @@ def paper(
             raise HeightFusionError(f"the figures {no_flight}")
         check_output(report, [flight])
 
-    from ssl_height_fusion.analysis import reproduction, reproduction_report
+    from ssl_height_fusion.analysis.paper import experiments, presentation
 
     if not flight:
-        tables = reproduction_report.theory_tables(seed)
+        tables = presentation.theory_tables(seed)
         print(*tables, f"Table 2 and the figures {no_flight}.", sep="\n\n")
         return
-    samples = reproduction.samples_of(load_flight(flight))
+    samples = experiments.samples_of(load_flight(flight))
     studies = {
-        primary: reproduction.case_study(samples, primary, seed=seed)
-        for primary in reproduction.PAPER_TABLE_2
+        primary: experiments.case_study(samples, primary, seed=seed)
+        for primary in experiments.PAPER_TABLE_2
     }
-    tables = [*reproduction_report.theory_tables(seed), reproduction_report.flight_table(studies)]
+    tables = [*presentation.theory_tables(seed), presentation.flight_table(studies)]
     if report:
         with atomic_output(report, [flight]) as draft:
-            draft.write_text(reproduction_report.page(tables, samples, studies), encoding="utf-8")
+            draft.write_text(presentation.page(tables, samples, studies), encoding="utf-8")
     print(*tables, sep="\n\n")
     if not report:
         print("\nAdd --report FILE.html for Figures 3 and 4.")

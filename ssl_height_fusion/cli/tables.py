@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.progress import track
 from rich.table import Column, Table
 
-from ssl_height_fusion.analysis import evaluation_summary as summary_of
+from ssl_height_fusion.analysis.evaluation import summary as summary_of
 from ssl_height_fusion.cli.terminal import printable
 
 Item = TypeVar("Item")

@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from ssl_height_fusion.analysis import dataset
+from ssl_height_fusion.analysis.paper import dataset
 from ssl_height_fusion.core.errors import HeightFusionError
 
 CONTENT = b"a flight"

@@ -6,10 +6,10 @@ import pytest
 
 from ssl_height_fusion import Parameters
 from ssl_height_fusion.analysis.evaluation import evaluate
-from ssl_height_fusion.analysis.evaluation_methods import METHODS
-from ssl_height_fusion.analysis.evaluation_reference import find_reference
-from ssl_height_fusion.analysis.evaluation_scores import score
-from ssl_height_fusion.analysis.evaluation_verdict import judge
+from ssl_height_fusion.analysis.evaluation.methods import METHODS
+from ssl_height_fusion.analysis.evaluation.reference import find_reference
+from ssl_height_fusion.analysis.evaluation.scores import score
+from ssl_height_fusion.analysis.evaluation.verdict import judge
 from ssl_height_fusion.analysis.replay import replay
 from ssl_height_fusion.logs.flight import Flight
 from ssl_height_fusion.logs.read import read_flight

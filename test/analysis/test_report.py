@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 
 from ssl_height_fusion.analysis.evaluation import evaluate
-from ssl_height_fusion.analysis.evaluation_summary import summarise
+from ssl_height_fusion.analysis.evaluation.summary import summarise
 from ssl_height_fusion.analysis.report import render, section
-from ssl_height_fusion.analysis.report_figure import trace
-from ssl_height_fusion.analysis.scenarios import simulate
+from ssl_height_fusion.analysis.report.figure import trace
+from ssl_height_fusion.analysis.simulator.scenarios import simulate
 
 MARKUP = "</script><img src=x onerror=\"document.title='run'\">"
 

@@ -4,8 +4,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ssl_height_fusion.analysis.scenarios import SCENARIOS, script, simulate
-from ssl_height_fusion.analysis.simulator import Barometer, Imu, RangeSensor, Simulation, Surface
+from ssl_height_fusion.analysis.simulator import (
+    Barometer,
+    Imu,
+    LandDetector,
+    OutsideAltitude,
+    RangeSensor,
+    Simulation,
+    Surface,
+)
+from ssl_height_fusion.analysis.simulator.scenarios import SCENARIOS, script, simulate
 from ssl_height_fusion.core.barometer import pressure_altitude
 from ssl_height_fusion.core.errors import HeightFusionError
 
@@ -119,6 +127,43 @@ def test_garbage_and_weather():
     ranges, pressures = readings(simulation, "range_m"), readings(simulation, "pressure_pa")
     assert ranges.between(2, 4).sum() == ranges.loc[:0.99].nunique() == 20
     assert pressures[5.0] - pressures[0.0] == pytest.approx(75.0)
+
+
+def test_more_range_sensors_have_their_own_limits_noise_and_faults():
+    def rows(*more):
+        simulation = Simulation(more_ranges=more, start_m=3.0).hover(1).freeze("range2", 1)
+        return simulation.climb(3.0).flight().rows.set_index("time_s")
+
+    both = rows(RangeSensor(10, max_m=40.0), RangeSensor())
+    pd.testing.assert_series_equal(both.range_m, rows().range_m)
+    assert both.range2_m.loc[1.0:1.99].nunique() == 1
+    assert both.range3_m[0.0] != both.range_m[0.0]
+    assert both.loc[7.4, ["range_m", "range2_m", "range2_max_m"]].tolist() == pytest.approx(
+        [math.inf, 6.0, 40.0], abs=0.06
+    )
+
+
+def test_the_land_detector_needs_a_second_of_rest():
+    simulation = Simulation(land_detector=LandDetector()).take_off(1.0).land(0.5).wait(3)
+    landed = readings(simulation, "landed")
+    assert landed[[0.0, 2.0, 2.2, 7.6, 8.2]].tolist() == [1, 1, 0, 0, 1]
+
+
+def test_an_outside_altitude_has_its_own_origin_and_ignores_terrain():
+    simulation = Simulation(outside=OutsideAltitude(noise_m=0.0, coloured_m=0.0), start_m=2.0)
+    simulation.terrain(1.0).hover(1).offset("outside", 5.0).hover(1).drop("outside", 1).hover(2)
+    altitudes = readings(simulation, "outside_altitude_m")
+    assert altitudes[[0.8, 1.0, 3.0]].tolist() == [122, 127, 127]
+    assert altitudes.loc[2.0:2.9].empty
+
+
+def test_a_low_pass_filter_makes_the_barometer_trail_a_climb():
+    def altitude_m(low_pass_s):
+        barometer = Barometer(noise_pa=0.0, low_pass_s=low_pass_s)
+        pressures = readings(Simulation(barometer=barometer).climb(10.0, 1.0), "pressure_pa")
+        return pressure_altitude(pressures[8.0])[0]
+
+    assert altitude_m(0.0) - altitude_m(0.8) == pytest.approx(0.8, abs=0.02)
 
 
 def test_a_path_through_the_ground_is_refused():

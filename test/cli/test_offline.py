@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from rosbags.highlevel import AnyReader
 
-from ssl_height_fusion.analysis.scenarios import simulate
+from ssl_height_fusion.analysis.simulator.scenarios import simulate
 from ssl_height_fusion.cli.main import main
 from ssl_height_fusion.cli.options import load_settings
 from ssl_height_fusion.logs.write import save_flight

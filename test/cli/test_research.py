@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from ssl_height_fusion.analysis.scenarios import SCENARIOS, simulate
+from ssl_height_fusion.analysis.simulator.scenarios import SCENARIOS, simulate
 from ssl_height_fusion.cli.main import main
 from ssl_height_fusion.logs.read import read_flight
 

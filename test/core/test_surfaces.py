@@ -8,8 +8,8 @@ from flying import fly
 from scipy.special import logsumexp
 
 from ssl_height_fusion.analysis.replay import replay
-from ssl_height_fusion.analysis.scenarios import CARPET, script
 from ssl_height_fusion.analysis.simulator import RangeSensor, Simulation, Surface
+from ssl_height_fusion.analysis.simulator.scenarios import CARPET, script
 from ssl_height_fusion.core.adaptive.surface_belief import SurfaceBelief
 from ssl_height_fusion.core.adaptive.surface_chain import CHANGES_PER_S, infer
 from ssl_height_fusion.core.adaptive.surface_fit import SEGMENT, Trainer

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 pytest.importorskip("rosbags", reason="needs the offline commands' libraries")
 
-from ssl_height_fusion.analysis.scenarios import simulate
+from ssl_height_fusion.analysis.simulator.scenarios import simulate
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.logs.read import read_flight
 from ssl_height_fusion.messages.settings import NodeSettings

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.signal import lfilter
 
-Floats = NDArray[np.float64]
+from ssl_height_fusion.core.arrays import Floats
+
 # A constant, or a function of height (m) and tilt (rad).
 Curve = float | Callable[[Floats, Floats], Floats]
 
-_SCALE_HEIGHT_M = 8434.5
+_SCALE_HEIGHT_M = 8434.5  # of the standard atmosphere at sea level
 
 
 @dataclass(frozen=True)
@@ -89,6 +89,7 @@ class Barometer(Sensor):
     ground_effect_m: float = 0.5  # where it has faded out
     ground_pa: float = 101_325.0
     unit_pa: float = 1.0
+    low_pass_s: float = 0.0  # the time constant of its driver's filter, which smooths noise too
 
     def measure(
         self,
@@ -100,17 +101,19 @@ class Barometer(Sensor):
     ) -> Floats:
         """Pressures at consecutive sample times; `motors` runs from 0 to 1."""
         white, coloured, drift = rng.standard_normal((len(altitude_m), 3)).T
-        memory = math.exp(-1.0 / (self.rate_hz * self.coloured_s))
-        coloured[1:] *= math.sqrt(1.0 - memory**2)
         nearness = np.clip(1.0 - height_m / self.ground_effect_m, 0.0, 1.0)
         pressure_pa = (
             self.ground_pa * np.exp(-altitude_m / (self.scale * _SCALE_HEIGHT_M))
             + weather_pa
             + self.ground_effect_pa * nearness * motors
             + self.noise_pa * white
-            + self.coloured_pa * lfilter([1.0], [1.0, -memory], coloured)
+            + self.coloured_pa * _coloured(coloured, self.rate_hz * self.coloured_s)
             + self.drift_pa_per_root_s / math.sqrt(self.rate_hz) * np.cumsum(drift)
         )
+        if self.low_pass_s and len(pressure_pa):
+            kept = math.exp(-1.0 / (self.rate_hz * self.low_pass_s))
+            first_pa = pressure_pa[0]
+            pressure_pa = first_pa + lfilter([1.0 - kept], [1.0, -kept], pressure_pa - first_pa)
         return _quantised(pressure_pa, self.step_pa) / self.unit_pa
 
 
@@ -131,6 +134,41 @@ class Imu(Sensor):
         shake, wobble = rng.standard_normal((len(motors), 2)).T
         error_mps2 = self.bias_mps2 + self.motor_bias_mps2 * motors + self.noise_mps2 * shake
         return accel_z_mps2 + error_mps2, np.abs(tilt_rad + self.tilt_noise_rad * wobble)
+
+
+@dataclass(frozen=True)
+class LandDetector(Sensor):
+    """An autopilot's: it says 1 once the vehicle has rested on the ground for `settle_s`."""
+
+    rate_hz: float = 5.0
+    settle_s: float = 1.0
+
+    def measure(self, times_s: Floats, height_m: Floats) -> Floats:
+        last_aloft_s = np.maximum.accumulate(np.where(height_m > 1e-6, times_s, -math.inf))
+        return np.asarray(times_s - last_aloft_s > self.settle_s, dtype=float)
+
+
+@dataclass(frozen=True)
+class OutsideAltitude(Sensor):
+    """GNSS or visual odometry. It reads `origin_m` at altitude 0, and its error wanders slowly."""
+
+    rate_hz: float = 5.0
+    origin_m: float = 120.0
+    noise_m: float = 0.1
+    coloured_m: float = 0.3
+    coloured_s: float = 30.0
+
+    def measure(self, altitude_m: Floats, rng: np.random.Generator) -> Floats:
+        white, coloured = rng.standard_normal((len(altitude_m), 2)).T
+        wander_m = self.coloured_m * _coloured(coloured, self.rate_hz * self.coloured_s)
+        return np.asarray(altitude_m + self.origin_m + self.noise_m * white + wander_m)
+
+
+def _coloured(white: Floats, memory_samples: float) -> Floats:
+    """First-order Gauss-Markov noise of unit variance."""
+    kept = math.exp(-1.0 / memory_samples)
+    shocks = np.concatenate([white[:1], white[1:] * math.sqrt(1.0 - kept**2)])
+    return np.asarray(lfilter([1.0], [1.0, -kept], shocks))
 
 
 def _quantised(values: Floats, step: float) -> Floats:

@@ -8,15 +8,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ssl_height_fusion.analysis.simulator_sensors import Floats, Surface
+from ssl_height_fusion.analysis.simulator.sensors import Surface
+from ssl_height_fusion.core.arrays import Floats
 
 Script = TypeVar("Script", bound="World")
 
-_SPOOL_S = 0.3
-_MIN_RAMP_S = 0.5
-_ACCELERATION_MPS2 = 2.0
-_WANDER_PERIODS_S = (3.0, 12.0)
-_DIFFERENCE_S = 1e-3
+_SPOOL_S = 0.3  # for the motors to start or stop
+_MIN_RAMP_S = 0.5  # even a slow climb eases in
+_ACCELERATION_MPS2 = 2.0  # a gentle multicopter
+_WANDER_PERIODS_S = (3.0, 12.0)  # of a height hold in light air
+_DIFFERENCE_S = 1e-3  # the step that speed and acceleration are differenced over
 
 
 class Profile:

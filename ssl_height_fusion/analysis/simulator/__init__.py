@@ -6,34 +6,52 @@ truth = simulation.truth(flight.rows.time_s)
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ssl_height_fusion.analysis.simulator_sensors import (
+from ssl_height_fusion.analysis.simulator.sensors import (
     Barometer,
-    Floats,
     Imu,
+    LandDetector,
+    OutsideAltitude,
     RangeSensor,
     Sensor,
     Surface,
 )
-from ssl_height_fusion.analysis.simulator_world import Profile, World
+from ssl_height_fusion.analysis.simulator.world import Profile, World
+from ssl_height_fusion.core.arrays import Floats
 from ssl_height_fusion.logs.flight import Flight
 
-__all__ = ["Barometer", "Imu", "RangeSensor", "Simulation", "Surface"]
+__all__ = [
+    "Barometer",
+    "Imu",
+    "LandDetector",
+    "OutsideAltitude",
+    "RangeSensor",
+    "Simulation",
+    "Surface",
+]
 
-Channel = Literal["range", "pressure", "accel", "tilt"]
+Channel = Literal[
+    "range", "range2", "range3", "range4", "pressure", "accel", "tilt", "landed", "outside"
+]
 # From the seconds since the window opened and the readings in it, to the new readings.
 Change = Callable[[Floats, Floats], Floats | float]
+# From the truth at a sensor's sample times, to its columns.
+Reader = Callable[[pd.DataFrame, np.random.Generator], dict[str, Floats]]
 
+_RANGES = ("range", "range2", "range3", "range4")
 _COLUMNS = {
-    "range": "range_m",
+    **{name: f"{name}_m" for name in _RANGES},
     "pressure": "pressure_pa",
     "accel": "accel_z_mps2",
     "tilt": "tilt_rad",
+    "landed": "landed",
+    "outside": "outside_altitude_m",
 }
 
 
@@ -59,6 +77,7 @@ class Simulation(World):
     """A world with sensors in it. The same seed and script give the same flight.
 
     A fault starts at `now_s`, lasts `duration_s` (for good by default) and may recur `every_s`.
+    `more_ranges` are the channels "range2" to "range4".
     """
 
     def __init__(
@@ -69,11 +88,15 @@ class Simulation(World):
         *,
         seed: int = 0,
         start_m: float = 0.0,
+        more_ranges: Sequence[RangeSensor] = (),
+        land_detector: LandDetector | None = None,
+        outside: OutsideAltitude | None = None,
     ) -> None:
         super().__init__(seed, start_m)
         self.range_sensor = range_sensor or RangeSensor()
         self.barometer = barometer or Barometer()
-        self.imu = imu
+        self.imu, self.land_detector, self.outside = imu, land_detector, outside
+        self.more_ranges = tuple(more_ranges)
         self._seed = seed
         self._weather_pa = Profile()
         self._faults: list[_Fault] = []
@@ -131,24 +154,28 @@ class Simulation(World):
 
     def flight(self, name: str = "simulated") -> Flight:
         """The log of everything scripted so far, with the true height as `truth_m`."""
-        readers = {self.range_sensor: self._ranges, self.barometer: self._pressures}
-        sensors = [*readers.items(), *([(self.imu, self._motion)] if self.imu else [])]
-        streams = [self._stream(index, *entry) for index, entry in enumerate(sensors)]
+        sensors = (self.range_sensor, *self.more_ranges)
+        rangers = dict(zip(_RANGES[: len(sensors)], sensors, strict=True))
+        first, *others = [(it, partial(self._ranges, f"{n}_m", it)) for n, it in rangers.items()]
+        readers: list[tuple[Sensor | None, Reader]] = [
+            first,
+            (self.barometer, self._pressures),
+            (self.imu, self._motion),
+            (self.land_detector, self._landed),
+            (self.outside, self._outside),
+            *others,
+        ]
+        streams = [self._stream(at, it, read) for at, (it, read) in enumerate(readers) if it]
         rows = pd.concat(streams, axis=1, sort=True).dropna(how="all")
         rows = rows.rename_axis("time_s").reset_index()
         rows.insert(3, "truth_m", self.truth(rows.time_s).height_m)
-        sensor = self.range_sensor
-        min_m, max_m = sensor.declared_limits_m or (sensor.min_m, sensor.max_m)
-        ranged = np.where(rows.range_m.notna(), 1.0, math.nan)
-        rows = rows.assign(range_min_m=min_m * ranged, range_max_m=max_m * ranged)
+        for channel, sensor in rangers.items():
+            min_m, max_m = sensor.declared_limits_m or (sensor.min_m, sensor.max_m)
+            ranged = np.where(rows[f"{channel}_m"].notna(), 1.0, math.nan)
+            rows[f"{channel}_min_m"], rows[f"{channel}_max_m"] = min_m * ranged, max_m * ranged
         return Flight(name, rows, simulated=True)
 
-    def _stream(
-        self,
-        index: int,
-        sensor: Sensor,
-        read: Callable[[pd.DataFrame, np.random.Generator], dict[str, Floats]],
-    ) -> pd.DataFrame:
+    def _stream(self, index: int, sensor: Sensor, read: Reader) -> pd.DataFrame:
         stamps_s = sensor.stamps_s(self.now_s)
         truth = self.truth(stamps_s[:: sensor.repeats] - sensor.delay_s)
         # A generator for each sensor, so that changing one leaves the others' noise alone.
@@ -160,13 +187,15 @@ class Simulation(World):
                 fault.apply(stamps_s, columns[fault.column])
         return pd.DataFrame(columns, index=stamps_s)
 
-    def _ranges(self, truth: pd.DataFrame, rng: np.random.Generator) -> dict[str, Floats]:
+    def _ranges(
+        self, column: str, sensor: RangeSensor, truth: pd.DataFrame, rng: np.random.Generator
+    ) -> dict[str, Floats]:
         times_s, height_m, tilt_rad = truth[["time_s", "height_m", "tilt_rad"]].to_numpy().T
         range_m, below = np.empty(len(truth)), self._surface(times_s)
         for index, surface in enumerate(self._surfaces):
             over = below == index
-            range_m[over] = self.range_sensor.measure(height_m[over], tilt_rad[over], surface, rng)
-        return {"range_m": range_m}
+            range_m[over] = sensor.measure(height_m[over], tilt_rad[over], surface, rng)
+        return {column: range_m}
 
     def _pressures(self, truth: pd.DataFrame, rng: np.random.Generator) -> dict[str, Floats]:
         needed = truth[["time_s", "altitude_m", "height_m", "motors"]]
@@ -181,3 +210,11 @@ class Simulation(World):
         accel_mps2, tilt_rad, motors = truth[["accel_z_mps2", "tilt_rad", "motors"]].to_numpy().T
         accel_mps2, tilt_rad = self.imu.measure(accel_mps2, tilt_rad, motors, rng)
         return {"accel_z_mps2": accel_mps2, "tilt_rad": tilt_rad}
+
+    def _landed(self, truth: pd.DataFrame, _: np.random.Generator) -> dict[str, Floats]:
+        assert self.land_detector
+        return {"landed": self.land_detector.measure(*truth[["time_s", "height_m"]].to_numpy().T)}
+
+    def _outside(self, truth: pd.DataFrame, rng: np.random.Generator) -> dict[str, Floats]:
+        assert self.outside
+        return {"outside_altitude_m": self.outside.measure(truth["altitude_m"].to_numpy(), rng)}

@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ssl_height_fusion.analysis import report_learning, report_timeline
 from ssl_height_fusion.analysis.evaluation import Evaluation
-from ssl_height_fusion.analysis.evaluation_summary import (
+from ssl_height_fusion.analysis.evaluation.summary import (
     Summary,
     Table,
     logs_table,
     overall_table,
     score_table,
 )
-from ssl_height_fusion.analysis.report_figure import Figure
+from ssl_height_fusion.analysis.report import learning, timeline
+from ssl_height_fusion.analysis.report.figure import Figure
 
 _POINTS_PER_TRACE = 16_000  # over all logs, which bounds the file's size
 _LEAST_POINTS = 600
@@ -33,11 +33,11 @@ def section(evaluation: Evaluation, share: float = 1.0) -> Section:
     """`share` is this log's part of the points that a report may hold."""
     points = max(int(_POINTS_PER_TRACE * share), _LEAST_POINTS)
     figures = [
-        report_timeline.flight_figure(evaluation, points),
-        report_timeline.comparison_figure(evaluation, points // 2),
-        report_learning.history_figure(evaluation, points // 4),
-        report_learning.mapping_figure(evaluation, min(points, 3000)),
-        report_learning.usefulness_figure(evaluation),
+        timeline.flight_figure(evaluation, points),
+        timeline.comparison_figure(evaluation, points // 2),
+        learning.history_figure(evaluation, points // 4),
+        learning.mapping_figure(evaluation, min(points, 3000)),
+        learning.usefulness_figure(evaluation),
     ]
     return Section(figures, _events(evaluation))
 
@@ -47,7 +47,7 @@ def render(logs: Sequence[tuple[Summary, Section | None]]) -> str:
     from jinja2 import Environment, StrictUndefined
 
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    template = (files(__package__) / "report.html.j2").read_text(encoding="utf-8")
+    template = (files(__package__) / "page.html.j2").read_text(encoding="utf-8")
     summaries = [summary for summary, _ in logs]
     return environment.from_string(template).render(
         logs=logs,
@@ -74,7 +74,7 @@ def _events(evaluation: Evaluation) -> Table:
     ]
     events = pd.concat(each[["time_s", "what"]] for each in happenings).dropna()
     events = events.sort_values("time_s", kind="stable")
-    start_s = report_timeline.start_s(evaluation)
+    start_s = timeline.start_s(evaluation)
     rows = [[f"{at_s - start_s:.2f}", what] for at_s, what in events.head(_MOST_EVENTS).to_numpy()]
     note = f"The first {len(rows)} of {len(events)}." if len(events) > len(rows) else ""
     return Table(["time s", "event"], rows, note)

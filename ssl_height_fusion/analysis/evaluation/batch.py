@@ -7,7 +7,7 @@ from typing import NamedTuple
 from joblib import Parallel, cpu_count, delayed
 
 from ssl_height_fusion.analysis.evaluation import evaluate
-from ssl_height_fusion.analysis.evaluation_summary import Summary, summarise
+from ssl_height_fusion.analysis.evaluation.summary import Summary, summarise
 from ssl_height_fusion.analysis.replay import Settings
 from ssl_height_fusion.analysis.report import Section, section
 from ssl_height_fusion.core.errors import HeightFusionError

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ssl_height_fusion.analysis.evaluation import Evaluation
-from ssl_height_fusion.analysis.evaluation_methods import METHODS
-from ssl_height_fusion.analysis.evaluation_reference import GAP_PERIOD_S, GAP_S
-from ssl_height_fusion.analysis.evaluation_scores import BLUNDER_M, Score, score
+from ssl_height_fusion.analysis.evaluation.methods import METHODS
+from ssl_height_fusion.analysis.evaluation.scores import BLUNDER_M, Score, score
+from ssl_height_fusion.analysis.hiding import GAP_PERIOD_S, GAP_S
 
 _LEAST_COVERAGE = 0.85
 _MOST_BLUNDERS = 0.02

@@ -7,9 +7,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.neighbors import KNeighborsRegressor
 
+from ssl_height_fusion.core.arrays import Floats
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.core.paper import theory
-from ssl_height_fusion.core.paper.model import NEIGHBOURS, Floats
+from ssl_height_fusion.core.paper.model import NEIGHBOURS
 from ssl_height_fusion.logs.flight import Flight
 
 # (T, G, F): the primary and the fused error, each as simulated and by formula.

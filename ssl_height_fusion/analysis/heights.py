@@ -1,4 +1,4 @@
-"""Heights to compare ours with: each sensor alone, and the autopilot's own."""
+"""A log's sensors as heights, each on its own."""
 
 import numpy as np
 import pandas as pd

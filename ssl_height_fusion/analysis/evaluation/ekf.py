@@ -8,8 +8,8 @@ over the public flights.
 import numpy as np
 import pandas as pd
 
-from ssl_height_fusion.analysis.baselines import barometer_alone, range_alone, series
-from ssl_height_fusion.analysis.evaluation_scores import TRACK_COLUMNS
+from ssl_height_fusion.analysis.evaluation.scores import TRACK_COLUMNS
+from ssl_height_fusion.analysis.heights import barometer_alone, range_alone, series
 from ssl_height_fusion.core.estimator import MAX_ACCELERATION_MPS2
 from ssl_height_fusion.core.parameters import Parameters
 from ssl_height_fusion.logs.flight import Flight

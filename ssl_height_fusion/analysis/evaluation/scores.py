@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ssl_height_fusion.analysis.evaluation_reference import Reference
-from ssl_height_fusion.logs.streams import Floats
+from ssl_height_fusion.analysis.evaluation.reference import Reference
+from ssl_height_fusion.core.arrays import Floats
 
 TRACK_COLUMNS = ["time_s", "height_m", "variance_m2", "speed_mps"]
 INTERVAL_SIGMAS = 1.96

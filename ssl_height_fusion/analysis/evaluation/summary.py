@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ssl_height_fusion.analysis.evaluation import Evaluation
-from ssl_height_fusion.analysis.evaluation_methods import METHODS
-from ssl_height_fusion.analysis.evaluation_verdict import judge
+from ssl_height_fusion.analysis.evaluation.methods import METHODS
+from ssl_height_fusion.analysis.evaluation.verdict import judge
 
 Summary = dict[str, Any]
 _COLUMNS = {

@@ -9,9 +9,9 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 from scipy.stats import norm
 
-from ssl_height_fusion.analysis import reproduction
-from ssl_height_fusion.analysis.reproduction import Errors
-from ssl_height_fusion.core.paper.model import Floats
+from ssl_height_fusion.analysis.paper import experiments
+from ssl_height_fusion.analysis.paper.experiments import Errors
+from ssl_height_fusion.core.arrays import Floats
 from ssl_height_fusion.core.paper.theory import secondary_threshold
 
 _TRUTH, _SONAR, _BAROMETER = "#333333", "#8e5ea2", "#c99700"
@@ -36,11 +36,11 @@ class Table(NamedTuple):
 def theory_tables(seed: int) -> list[Table]:
     """Table 1 and the threshold, each figure with the paper's in brackets."""
     rows = [
-        [*(f"{value:g}" for value in case), *map(_beside, ours, reproduction.PAPER_TABLE_1[case])]
-        for case, ours in reproduction.table_1(seed).items()
+        [*(f"{value:g}" for value in case), *map(_beside, ours, experiments.PAPER_TABLE_1[case])]
+        for case, ours in experiments.table_1(seed).items()
     ]
     errors = ["primary, simulated", "primary, formula", "fused, simulated", "fused, formula"]
-    threshold = _beside(secondary_threshold(6.25, 1.0), reproduction.PAPER_THRESHOLD)
+    threshold = _beside(secondary_threshold(6.25, 1.0), experiments.PAPER_THRESHOLD)
     return [
         Table(
             "Table 1: mean squared error in the minimal model; ours (the paper's)",
@@ -58,7 +58,7 @@ def flight_table(studies: dict[str, Errors]) -> Table:
     rows = []
     for primary, errors in studies.items():
         *ours_m, wins = errors.summary()
-        *papers_m, papers_wins = reproduction.PAPER_TABLE_2[primary]
+        *papers_m, papers_wins = experiments.PAPER_TABLE_2[primary]
         cells = (f"{our:.3f} ({paper:.2f})" for our, paper in zip(ours_m, papers_m, strict=True))
         rows.append([primary, *cells, f"{wins:.0%} ({papers_wins:.0%})"])
     columns = ["primary cue", "primary error", "secondary error", "fused error", "fusion wins"]
@@ -73,7 +73,7 @@ def _beside(ours: float, papers: float) -> str:
 def figure_3(samples: pd.DataFrame) -> go.Figure:
     """The three heights, and the distribution of raw pressure."""
     pressure_pa, truth_m = samples.pressure_pa.to_numpy(), samples.truth_m.to_numpy()
-    barometer_m = reproduction.barometer_height_m(pressure_pa, truth_m, np.arange(len(samples)))
+    barometer_m = experiments.barometer_height_m(pressure_pa, truth_m, np.arange(len(samples)))
     figure = make_subplots(1, 2, column_widths=[0.68, 0.32], horizontal_spacing=0.08)
     for name, heights_m, colour, width in (
         ("sonar", samples.range_m, _SONAR, 1),

@@ -5,18 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ssl_height_fusion.analysis.baselines import range_alone, series
+from ssl_height_fusion.analysis.heights import range_alone, series
+from ssl_height_fusion.analysis.hiding import FALSE_ECHO_M, Windows, despiked, sampled
+from ssl_height_fusion.core.arrays import Floats
 from ssl_height_fusion.core.parameters import Parameters
 from ssl_height_fusion.logs.flight import Flight
-from ssl_height_fusion.logs.streams import Floats
 
-GAP_S, GAP_PERIOD_S = 5.0, 15.0
 _FIRST_GAP_S = 8.0
-_DESPIKING_SAMPLES = 9
-_DESPIKING_SPAN_S = 1.0
-_FALSE_ECHO_M = 1.0
-_FASTEST_MPS = 5.0
-_ERRATIC_SAMPLES, _ERRATIC_SHARE = 31, 0.25
 _LEAST_CLIMB_M = 0.5
 _GROUND_BAND_M = 0.1
 _LEAST_MOMENTS = 5
@@ -61,7 +56,7 @@ def find_reference(flight: Flight, parameters: Parameters) -> Reference:
     # On the ground many sensors give a floor value, which says nothing about their mounting.
     gaps_m = (pairs["range"] - pairs["truth"])[pairs["clean"] > _ground_m(pairs["clean"])]
     middle_m = gaps_m.quantile(0.5, interpolation="nearest")
-    offset_m = float(gaps_m[(gaps_m - middle_m).abs() < _FALSE_ECHO_M].mean())
+    offset_m = float(gaps_m[(gaps_m - middle_m).abs() < FALSE_ECHO_M].mean())
     heights_m = _sampled(truth, moments_s)
     scored = np.isfinite(heights_m) & (moments_s >= ranges["time_s"].iloc[0])
     return Reference(True, flight, moments_s[scored], heights_m[scored], truth, offset_m)
@@ -70,11 +65,7 @@ def find_reference(flight: Flight, parameters: Parameters) -> Reference:
 def _hidden_range(flight: Flight, clean: pd.DataFrame, moments_s: Floats) -> Reference:
     if clean.empty:
         return Reference(False, flight, moments_s[:0], moments_s[:0], clean)
-
-    def in_gap(times_s: Floats) -> np.ndarray:
-        since_s = times_s - clean["time_s"].iloc[0] - _FIRST_GAP_S
-        return np.asarray((since_s >= 0) & (since_s % GAP_PERIOD_S < GAP_S))
-
+    in_gap = Windows(clean["time_s"].iloc[0] + _FIRST_GAP_S).contain
     rows = flight.rows
     hidden = rows.assign(range_m=rows["range_m"].mask(in_gap(rows["time_s"].to_numpy())))
     heights_m = _sampled(clean, moments_s)
@@ -86,29 +77,11 @@ def _hidden_range(flight: Flight, clean: pd.DataFrame, moments_s: Floats) -> Ref
 
 
 def _despiked(ranges: pd.DataFrame) -> pd.DataFrame:
-    """A centred median, short enough not to flatten the flight of a slow sensor.
-
-    Stretches with so many false echoes that a median may follow them are left out.
-    """
-    interval_s = ranges["time_s"].diff().median()
-    slow = interval_s * _DESPIKING_SAMPLES > _DESPIKING_SPAN_S * 2
-    window = ranges["height_m"].rolling(3 if slow else _DESPIKING_SAMPLES, 1, center=True)
-    medians_m = window.median()
-    jumps = ranges["height_m"].diff().abs() > _FALSE_ECHO_M + _FASTEST_MPS * interval_s
-    erratic = jumps.rolling(_ERRATIC_SAMPLES, 1, center=True).mean() > _ERRATIC_SHARE
-    # A lull in such a stretch may be a run of nothing but false echoes.
-    erratic = erratic.rolling(4 * _ERRATIC_SAMPLES, 1, center=True).max() > 0
-    return ranges.assign(height_m=medians_m)[~erratic]
+    return ranges.assign(height_m=despiked(*ranges.to_numpy().T)).dropna()
 
 
 def _sampled(track: pd.DataFrame, times_s: Floats) -> Floats:
-    """The track at these times, and NaN before it, after it and in its outages."""
-    known_s = track["time_s"].to_numpy()
-    heights_m = np.interp(times_s, known_s, track["height_m"], left=np.nan, right=np.nan)
-    after = np.searchsorted(known_s, times_s).clip(max=len(known_s) - 1)
-    steps_s = np.diff(known_s, prepend=known_s[0])
-    outage = (steps_s[after] > max(0.5, 2.5 * np.median(steps_s))) & (known_s[after] != times_s)
-    return np.where(outage, np.nan, heights_m)
+    return sampled(track["time_s"].to_numpy(), track["height_m"].to_numpy(), times_s)
 
 
 def _ground_m(heights_m: pd.Series) -> float:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import pandas as pd
 from joblib import Parallel, delayed
 
-from ssl_height_fusion.analysis.evaluation_methods import METHODS
-from ssl_height_fusion.analysis.evaluation_reference import Reference, find_reference
-from ssl_height_fusion.analysis.evaluation_scores import TRACK_COLUMNS, Score, score
+from ssl_height_fusion.analysis.evaluation.methods import METHODS
+from ssl_height_fusion.analysis.evaluation.reference import Reference, find_reference
+from ssl_height_fusion.analysis.evaluation.scores import TRACK_COLUMNS, Score, score
 from ssl_height_fusion.analysis.replay import Settings, flight_parameters, replay
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.core.estimator import HeightEstimator

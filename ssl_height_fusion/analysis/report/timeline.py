@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from ssl_height_fusion.analysis.baselines import barometer_alone, range_heights, series
 from ssl_height_fusion.analysis.evaluation import ACCEPTED, Evaluation
-from ssl_height_fusion.analysis.evaluation_methods import METHODS
-from ssl_height_fusion.analysis.evaluation_scores import INTERVAL_SIGMAS, held_at
-from ssl_height_fusion.analysis.report_figure import (
+from ssl_height_fusion.analysis.evaluation.methods import METHODS
+from ssl_height_fusion.analysis.evaluation.scores import INTERVAL_SIGMAS, held_at
+from ssl_height_fusion.analysis.heights import barometer_alone, range_heights, series
+from ssl_height_fusion.analysis.report.figure import (
     COLOURS,
     Figure,
     Trace,

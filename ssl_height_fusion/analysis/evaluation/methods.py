@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ssl_height_fusion.analysis.baselines import autopilot, barometer_alone, range_alone
-from ssl_height_fusion.analysis.baselines_ekf import plain_ekf
+from ssl_height_fusion.analysis.evaluation.ekf import plain_ekf
+from ssl_height_fusion.analysis.heights import autopilot, barometer_alone, range_alone
 from ssl_height_fusion.analysis.replay import honoured, replay
 from ssl_height_fusion.analysis.smoother import smooth
 from ssl_height_fusion.core.parameters import Parameters

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ssl_height_fusion.analysis.evaluation import Evaluation
-from ssl_height_fusion.analysis.report_figure import (
+from ssl_height_fusion.analysis.report.figure import (
     COLOURS,
     Figure,
     axis,
@@ -14,7 +14,7 @@ from ssl_height_fusion.analysis.report_figure import (
     line,
     trace,
 )
-from ssl_height_fusion.analysis.report_timeline import start_s, time_axis
+from ssl_height_fusion.analysis.report.timeline import start_s, time_axis
 from ssl_height_fusion.core.paper.theory import fused_error, fusion_pays, secondary_threshold
 
 _MAP_DECADES = 3.0

@@ -1,0 +1,1 @@
+"""The paper's flight and experiments, run again."""
