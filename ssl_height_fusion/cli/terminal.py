@@ -14,3 +14,7 @@ def warn(message: str) -> None:
 
 def complain(message: str) -> None:
     print(f"error: {printable(message)}", file=sys.stderr)
+
+
+def wrote(path: object, what: str) -> None:
+    print(printable(f"Wrote {what} to {path}"), file=sys.stderr)
