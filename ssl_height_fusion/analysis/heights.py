@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ssl_height_fusion.core.barometer import pressure_altitude
-from ssl_height_fusion.core.estimator import MAX_RANGE_M
+from ssl_height_fusion.core.geometry import MAX_RANGE_M
 from ssl_height_fusion.core.parameters import Parameters
 from ssl_height_fusion.logs.flight import Flight
 

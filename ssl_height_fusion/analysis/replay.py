@@ -120,7 +120,7 @@ def _table(cells: list[Any]) -> pd.DataFrame:
     table = {}
     for place, name in enumerate(_COLUMNS):
         column = cells[place :: len(_COLUMNS)]
-        if name.endswith(("mode", "verdict")):
+        if name.endswith(("mode", "verdict", "explanation")):
             codes, members = pd.factorize(np.array(column, object))
             table[name] = np.array([*(each.value for each in members), ""], object)[codes]
         else:

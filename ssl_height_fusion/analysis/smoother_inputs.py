@@ -20,12 +20,8 @@ from ssl_height_fusion.core.adaptive.pressure_channel import GLITCH_M, GLITCH_MP
 from ssl_height_fusion.core.adaptive.surfaces import Surfaces
 from ssl_height_fusion.core.barometer import pressure_altitude
 from ssl_height_fusion.core.errors import HeightFusionError
-from ssl_height_fusion.core.estimator import (
-    MAX_ACCELERATION_MPS2,
-    TILT_LIFE_S,
-    USUAL_BLIND_M,
-    HeightEstimator,
-)
+from ssl_height_fusion.core.estimator import MAX_ACCELERATION_MPS2, HeightEstimator
+from ssl_height_fusion.core.geometry import TILT_LIFE_S, USUAL_BLIND_M
 from ssl_height_fusion.core.parameters import Parameters
 from ssl_height_fusion.core.records import Verdict
 from ssl_height_fusion.logs.flight import Flight

@@ -5,12 +5,15 @@ import math
 from ssl_height_fusion.core.adaptive.method import AdaptiveMethod
 from ssl_height_fusion.core.barometer import pressure_altitude
 from ssl_height_fusion.core.declaration import Value
+from ssl_height_fusion.core.geometry import Geometry
 from ssl_height_fusion.core.method import Method
 from ssl_height_fusion.core.paper.method import PaperMethod
-from ssl_height_fusion.core.parameters import Parameters
+from ssl_height_fusion.core.parameters import RANGE_NAMES, Parameters
 from ssl_height_fusion.core.records import (
     FUSED,
+    REPEATED,
     Estimate,
+    Explanation,
     Learning,
     Mapping,
     Mode,
@@ -19,15 +22,15 @@ from ssl_height_fusion.core.records import (
     Verdict,
 )
 
-MAX_LATENESS_S = 1.0
-MAX_RANGE_M = 1000.0
-MAX_ACCELERATION_MPS2 = 160.0
-TILT_LIFE_S = 1.0
-USUAL_BLIND_M, _MAX_BLIND_M = 0.2, 20.0
-_ROUNDING = 1.000001  # a limit and a reading may differ in float width
-_RESTART_SAMPLES, _RESTART_S = 10, 0.5
-_MAX_TIME_S = 1e12
-_TOO_CLOSE, _LOST, _WITH_BOTH = Verdict.TOO_CLOSE, Mode.LOST, (Mode.LEARNING, Mode.FUSING)
+MAX_LATENESS_S = 1.0  # a sample this far behind the newest is dropped
+MAX_ACCELERATION_MPS2 = 160.0  # 16 g, where flight IMUs saturate
+UNSEEN_SPEED_MPS = 2.0  # how fast a vehicle may be climbing or sinking while nothing is measured
+_MAX_ALTITUDE_M = 1e5  # past this an outside altitude is an error code
+_STALL_S = 0.4  # a busy computer or link may hold up every sensor this much longer than usual
+_RESTART_SAMPLES, _RESTART_S = 10, 0.5  # this many late samples, for this long, are a new timeline
+_MAX_TIME_S = 1e12  # past this a float no longer holds milliseconds
+_NO_ECHO, _TOO_CLOSE = Verdict.NO_ECHO, Verdict.TOO_CLOSE
+_LOST, _WITH_BOTH = Mode.LOST, (Mode.LEARNING, Mode.FUSING)
 
 
 class HeightEstimator:
@@ -37,55 +40,60 @@ class HeightEstimator:
     """
 
     def __init__(self, parameters: Parameters | None = None) -> None:
-        self.parameters = parameters or Parameters()
+        self._parameters = parameters or Parameters()
         self.pressure_unit = "Pa"
         self._resets = 0
         self._learning_enabled = True
         self._start()
 
     def _start(self) -> None:
-        self.range, self.pressure, self.imu = SensorRecord(), SensorRecord(), SensorRecord()
-        self.method = self._build_method()
+        self.ranges = [SensorRecord() for _ in RANGE_NAMES]
+        self.range, self.pressure, self.imu = self.ranges[0], SensorRecord(), SensorRecord()
+        self.landed, self.outside_altitude = SensorRecord(), SensorRecord()
+        self.geometry = Geometry(self._parameters)
+        method = PaperMethod if self._parameters.method == "paper" else AdaptiveMethod
+        self.method: Method = method(self._parameters, self.ranges, self.pressure)
         self.method.learning_enabled = self._learning_enabled
-        self._time_s = self._tilt_time_s = -_MAX_TIME_S
-        self._tilt_rad = self._up_x = self._up_y = self._origin_m = 0.0
+        self._time_s = -_MAX_TIME_S
+        self._origin_m = 0.0
         self._late_run, self._late_since_s = 0, 0.0
         self._last: Estimate | None = None
+        self._ranged_by = self._too_close_to = self.range  # the sensors that last said each
 
-    def _build_method(self) -> Method:
-        method = PaperMethod if self.parameters.method == "paper" else AdaptiveMethod
-        return method(self.parameters, self.range, self.pressure)
+    @property
+    def parameters(self) -> Parameters:
+        """May be replaced in flight, to change limits and mountings."""
+        return self._parameters
+
+    @parameters.setter
+    def parameters(self, parameters: Parameters) -> None:
+        self._parameters = parameters
+        self.geometry.configure(parameters)
 
     def add_range(
-        self, time_s: float, range_m: float, min_m: float = 0.0, max_m: float = math.inf
+        self,
+        time_s: float,
+        range_m: float,
+        min_m: float = 0.0,
+        max_m: float = math.inf,
+        sensor: int = 0,
     ) -> Estimate | None:
-        """Take a slant range, with the limits that the sensor declares."""
-        if not self._admit(time_s, self.range):
+        """Take a slant range from sensor 0 to 3, with the limits that it declares."""
+        record = self.ranges[sensor]
+        if not self._admit(time_s, record):
             return None
-        parameters = self.parameters
-        min_m, max_m = parameters.range_min_m or min_m, parameters.range_max_m or max_m
-        if not 0.0 <= min_m < _MAX_BLIND_M:
-            min_m = 0.0
-        if not max_m > min_m:
-            min_m, max_m = 0.0, math.inf
-        tilt_rad = self._tilt_rad if time_s - self._tilt_time_s < TILT_LIFE_S else 0.0
-        cosine = math.cos(tilt_rad)
-        x_m, y_m, z_m = parameters.range_position_m
-        mount_m = z_m * cosine + (x_m * self._up_x + y_m * self._up_y if tilt_rad else 0.0)
-        taken_s = time_s - parameters.range_delay_s
-        if range_m != range_m or -math.inf < range_m <= -1.0:  # a driver's error code
-            verdict = Verdict.INVALID
-        elif tilt_rad > parameters.max_tilt_rad:
-            verdict = Verdict.TILTED
-        elif min_m * _ROUNDING < range_m < max_m / _ROUNDING and range_m < MAX_RANGE_M:
-            verdict = self.method.add_height(taken_s, range_m * cosine - mount_m, range_m, tilt_rad)
-        else:
-            near = range_m <= min_m * _ROUNDING
-            far = not near or -1.0 < range_m <= 0.0  # sensors write a zero past either limit
-            below_m = (min_m or USUAL_BLIND_M) * cosine - mount_m if near else None
-            above_m = max_m * cosine - mount_m if far else None
-            verdict = self.method.add_no_height(taken_s, below_m, above_m, tilt_rad)
-        return self._conclude(self.range, verdict)
+        verdict, taken_s, height_m, tilt_rad, reach_m, below_m, above_m = self.geometry.sight(
+            time_s, range_m, min_m, max_m, sensor
+        )
+        if verdict is FUSED:
+            verdict = self.method.add_height(taken_s, height_m, range_m, tilt_rad, sensor, reach_m)
+        elif verdict is _NO_ECHO:
+            verdict = self.method.add_no_height(taken_s, below_m, above_m, tilt_rad, sensor)
+        if verdict is FUSED or verdict is REPEATED:
+            self._ranged_by = record
+        elif verdict is _TOO_CLOSE:
+            self._too_close_to = record
+        return self._conclude(record, verdict)
 
     def add_pressure(self, time_s: float, pressure_pa: float) -> Estimate | None:
         """Take a static pressure. Values in hPa, or 100 times too large, are recognised."""
@@ -107,12 +115,23 @@ class HeightEstimator:
         """Take vertical acceleration (world frame, up, no gravity) and tilt; NaN means absent."""
         if not self._admit(time_s, self.imu):
             return
-        if tilted := abs(tilt_rad) <= math.pi:
-            self._tilt_time_s, self._tilt_rad = time_s, abs(tilt_rad)
-            self._up_x, self._up_y = (up_x, up_y) if math.hypot(up_x, up_y) < 1.01 else (0.0, 0.0)
+        tilted = self.geometry.add_tilt(time_s, tilt_rad, up_x, up_y)
         if accelerated := abs(accel_z_mps2) < MAX_ACCELERATION_MPS2:
             self.method.add_acceleration(time_s, accel_z_mps2)
         self.imu.note(self._time_s, FUSED if tilted or accelerated else Verdict.INVALID)
+
+    def add_landed(self, time_s: float, landed: bool) -> None:
+        """Take the word of the autopilot's land detector."""
+        if self._admit(time_s, self.landed):
+            self.method.add_landed(time_s, bool(landed))
+            self.landed.note(self._time_s, FUSED)
+
+    def add_outside_altitude(self, time_s: float, altitude_m: float) -> None:
+        """Take an altitude from GNSS or visual odometry: up, from any origin."""
+        if self._admit(time_s, self.outside_altitude):
+            if usable := abs(altitude_m) < _MAX_ALTITUDE_M:
+                self.method.add_outside_altitude(time_s, altitude_m)
+            self.outside_altitude.note(self._time_s, FUSED if usable else Verdict.INVALID)
 
     def _admit(self, time_s: float, record: SensorRecord) -> bool:
         if self._time_s - MAX_LATENESS_S <= time_s < _MAX_TIME_S:
@@ -133,7 +152,7 @@ class HeightEstimator:
 
     def _conclude(self, record: SensorRecord, verdict: Verdict) -> Estimate | None:
         time_s = self._time_s
-        if not record.note(time_s, verdict) and self._mode(time_s) is Mode.LOST:
+        if not record.note(time_s, verdict) and self._mode(time_s - _STALL_S) is _LOST:
             return None
         estimate = self._last = self.method.estimate(time_s)
         if self._origin_m and estimate:
@@ -141,26 +160,38 @@ class HeightEstimator:
         return estimate
 
     def _mode(self, now_s: float) -> Mode:
-        pressured = now_s - self.pressure.accepted_s <= self.pressure.patience_s
+        pressure, ranged_by, near = self.pressure, self._ranged_by, self._too_close_to
+        pressured = now_s - pressure.accepted_s <= pressure.patience_s
+        ranged = now_s - ranged_by.accepted_s <= ranged_by.patience_s
         if (
-            self.range.verdict is _TOO_CLOSE
-            and now_s - self.range.received_s <= self.range.patience_s
+            near.verdict is _TOO_CLOSE
+            and now_s - near.received_s <= near.patience_s
+            and (near is ranged_by or not ranged)
         ):
-            return Mode.TOO_CLOSE
-        if now_s - self.range.accepted_s <= self.range.patience_s:
-            return _WITH_BOTH[self.method.trained] if pressured else Mode.RANGE_ONLY
-        return Mode.PRESSURE_ONLY if pressured else Mode.LOST
+            mode = Mode.TOO_CLOSE
+        elif ranged:
+            mode = _WITH_BOTH[self.method.trained] if pressured else Mode.RANGE_ONLY
+        elif pressured:
+            mode = Mode.PRESSURE_ONLY
+        else:
+            return _LOST
+        return Mode.ON_GROUND if self.method.on_ground else mode
 
     def status(self, now_s: float) -> Status:
         """Whether the height can be flown on at this moment, and what it rests on."""
-        last, method, max_sigma_m = self._last, self.method, self.parameters.max_sigma_m
-        mode = self._mode(now_s) if last else Mode.WAITING
-        valid = (
-            last is not None and last.variance_m2 <= max_sigma_m * max_sigma_m and mode is not _LOST
-        )
-        age_s = now_s - self.range.accepted_s
-        counts = method.terrain_steps, self._resets, method.sensors_disagree
-        return Status._make((valid, mode, age_s if age_s > 0.0 else 0.0, *counts))
+        last, method, max_sigma_m = self._last, self.method, self._parameters.max_sigma_m
+        mode, variance_m2 = (self._mode(now_s), last.variance_m2) if last else (Mode.WAITING, 0.0)
+        if last and mode is _LOST:
+            mode = self._mode(now_s - _STALL_S)
+            variance_m2 += (UNSEEN_SPEED_MPS * min(now_s - last.time_s, _MAX_TIME_S)) ** 2
+        valid = last is not None and variance_m2 <= max_sigma_m * max_sigma_m and mode is not _LOST
+        age_s = now_s - self._ranged_by.accepted_s
+        counts = method.terrain_steps, self._resets, method.sensors_disagree, method.explanation
+        return tuple.__new__(Status, (valid, mode, age_s if age_s > 0.0 else 0.0, *counts))
+
+    def explanations(self) -> dict[Explanation, float]:
+        """How likely each explanation of the readings is. The weights sum to 1."""
+        return self.method.explanations()
 
     def learning(self) -> Learning:
         """A summary of what has been learned."""

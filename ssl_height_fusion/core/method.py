@@ -3,28 +3,44 @@
 from typing import Protocol
 
 from ssl_height_fusion.core.declaration import Value
-from ssl_height_fusion.core.records import Estimate, Learning, Mapping, Verdict
+from ssl_height_fusion.core.records import Estimate, Explanation, Learning, Mapping, Verdict
 
 
 class Method(Protocol):
-    """Fuses checked readings. Built from Parameters and the range and pressure SensorRecords,
-    into which it writes innovations. Times may repeat, or step back by up to a second."""
+    """Fuses checked readings. Built from Parameters, the range sensors' SensorRecords and the
+    barometer's, into which it writes innovations. Times may repeat, or step back by a second."""
 
     learning_enabled: bool
     terrain_steps: int
     sensors_disagree: bool
+    on_ground: bool
+    explanation: Explanation
 
     @property
     def trained(self) -> bool:
         """Whether a model fitted to this vehicle is in use."""
 
     def add_height(
-        self, time_s: float, height_m: float, range_m: float, tilt_rad: float
+        self,
+        time_s: float,
+        height_m: float,
+        range_m: float,
+        tilt_rad: float,
+        sensor: int,
+        reach_m: float,
     ) -> Verdict:
-        """Take a range, both corrected for tilt and mounting and as the sensor sent it."""
+        """Take a range, both corrected for tilt and mounting and as the sensor sent it.
+
+        `tilt_rad` is the beam's, and `reach_m` the declared upper limit as a height, or inf.
+        """
 
     def add_no_height(
-        self, time_s: float, below_m: float | None, above_m: float | None, tilt_rad: float
+        self,
+        time_s: float,
+        below_m: float | None,
+        above_m: float | None,
+        tilt_rad: float,
+        sensor: int,
     ) -> Verdict:
         """Take the news that the height is below one limit, above the other, or either."""
 
@@ -33,6 +49,15 @@ class Method(Protocol):
 
     def add_acceleration(self, time_s: float, accel_z_mps2: float) -> None:
         """Take a vertical acceleration: world frame, up, gravity removed."""
+
+    def add_landed(self, time_s: float, landed: bool) -> None:
+        """Take the word of the autopilot's land detector."""
+
+    def add_outside_altitude(self, time_s: float, altitude_m: float) -> None:
+        """Take an altitude from GNSS or odometry, with an origin of its own."""
+
+    def explanations(self) -> dict[Explanation, float]:
+        """The weight of each explanation. They sum to 1."""
 
     def estimate(self, time_s: float) -> Estimate | None:
         """The estimate at the latest time seen, once there is one."""

@@ -1,9 +1,43 @@
 """The estimator's parameters. None is required."""
 
+import math
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from ssl_height_fusion.core.declaration import Declared, declare
 from ssl_height_fusion.core.errors import HeightFusionError
+
+# How the names of each range sensor's parameters, topic and columns begin.
+RANGE_NAMES = ("range", "range2", "range3", "range4")
+
+
+class RangeSensor(NamedTuple):
+    """One range sensor's parameters, by the ends of their names."""
+
+    min_m: float
+    max_m: float
+    position_m: tuple[float, ...]
+    rotation_rad: tuple[float, ...]
+    delay_s: float
+
+
+def _limit(which: str, most_m: float) -> Any:
+    text = f"The range sensor's {which} limit. 0 takes it from the messages."
+    return declare(0.0, text, unit="m", bounds=(0.0, most_m), live=True)
+
+
+def _position() -> Any:
+    text = "Where the range sensor sits in base_link: forward, left, up."
+    return declare((0.0, 0.0, 0.0), text, unit="m", bounds=(-5.0, 5.0))
+
+
+def _rotation(text: str = "The range sensor's roll, pitch and yaw from straight down.") -> Any:
+    return declare((0.0, 0.0, 0.0), text, unit="rad", bounds=(-math.tau, math.tau))
+
+
+def _delay() -> Any:
+    text = "How much older a range is than its stamp."
+    return declare(0.0, text, unit="s", bounds=(0.0, 0.5), method="adaptive", live=True)
 
 
 @dataclass(frozen=True)
@@ -28,37 +62,30 @@ class Parameters(Declared):
     surface_model: bool = declare(
         True, "Learn the range sensor's behaviour per surface.", method="adaptive"
     )
-    range_min_m: float = declare(
-        0.0,
-        "The range sensor's lower limit; 0 takes the message's.",
-        unit="m",
-        bounds=(0.0, 10.0),
-        live=True,
-    )
-    range_max_m: float = declare(
-        0.0,
-        "The range sensor's upper limit; 0 takes the message's.",
-        unit="m",
-        bounds=(0.0, 1000.0),
-        live=True,
-    )
-    range_position_m: tuple[float, ...] = declare(
-        (0.0, 0.0, 0.0),
-        "Where the range sensor sits in base_link: forward, left, up.",
-        unit="m",
-        bounds=(-5.0, 5.0),
-    )
-    range_delay_s: float = declare(
-        0.0,
-        "How much older a range is than its stamp.",
-        unit="s",
-        bounds=(0.0, 0.5),
-        method="adaptive",
-        live=True,
-    )
+    range_min_m: float = _limit("lower", 10.0)
+    range_max_m: float = _limit("upper", 1000.0)
+    range_position_m: tuple[float, ...] = _position()
+    range_rotation_rad: tuple[float, ...] = _rotation()
+    range_delay_s: float = _delay()
+    range2_min_m: float = _limit("lower", 10.0)
+    range2_max_m: float = _limit("upper", 1000.0)
+    range2_position_m: tuple[float, ...] = _position()
+    range2_rotation_rad: tuple[float, ...] = _rotation()
+    range2_delay_s: float = _delay()
+    range3_min_m: float = _limit("lower", 10.0)
+    range3_max_m: float = _limit("upper", 1000.0)
+    range3_position_m: tuple[float, ...] = _position()
+    range3_rotation_rad: tuple[float, ...] = _rotation()
+    range3_delay_s: float = _delay()
+    range4_min_m: float = _limit("lower", 10.0)
+    range4_max_m: float = _limit("upper", 1000.0)
+    range4_position_m: tuple[float, ...] = _position()
+    range4_rotation_rad: tuple[float, ...] = _rotation()
+    range4_delay_s: float = _delay()
+    imu_rotation_rad: tuple[float, ...] = _rotation("The IMU's roll, pitch and yaw in base_link.")
     max_tilt_rad: float = declare(
         0.7,
-        "Ranges taken at a greater tilt are not used.",
+        "A range is not used while its beam is further than this from straight down.",
         unit="rad",
         bounds=(0.05, 1.4),
         live=True,
@@ -106,5 +133,15 @@ class Parameters(Declared):
                 raise HeightFusionError(
                     f"method {self.method} can't honour {name}: remove it, or use method {needed}"
                 )
-        if 0 < self.range_max_m <= self.range_min_m:
-            raise HeightFusionError("range_max_m is not above range_min_m: correct one of them")
+        for name, sensor in zip(RANGE_NAMES, self.range_sensors(), strict=True):
+            if 0 < sensor.max_m <= sensor.min_m:
+                raise HeightFusionError(
+                    f"{name}_max_m is not above {name}_min_m: correct one of them"
+                )
+
+    def range_sensors(self) -> list[RangeSensor]:
+        """In the order of RANGE_NAMES."""
+        return [
+            RangeSensor(*(getattr(self, f"{name}_{end}") for end in RangeSensor._fields))
+            for name in RANGE_NAMES
+        ]

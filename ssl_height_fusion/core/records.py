@@ -46,7 +46,22 @@ class Mode(str, Enum):
     TOO_CLOSE = "too close"
     PRESSURE_ONLY = "pressure only"
     RANGE_ONLY = "range only"
+    ON_GROUND = "on ground"
     LOST = "lost"
+
+
+class Explanation(str, Enum):
+    """Why the sensors don't tell the same story, in an operator's words."""
+
+    NONE = "all agree"
+    TERRAIN = "ground changed"
+    RANGE_BLOCKED = "range blocked"  # stuck, covered, or false echoes
+    RANGE_SATURATED = "range saturated"
+    RANGE_UNIT = "range in the wrong unit"
+    RANGE_LATE = "range late"
+    PRESSURE_STEP = "barometer stepped"
+    PRESSURE_LAG = "barometer lags"
+    IMU_FAULT = "accelerometer wrong"
 
 
 @dataclass(slots=True)
@@ -88,6 +103,7 @@ class Status(NamedTuple):
     terrain_steps: int
     resets: int
     sensors_disagree: bool
+    explanation: Explanation  # the likeliest
 
 
 class Learning(NamedTuple):
@@ -101,6 +117,9 @@ class Learning(NamedTuple):
     fusion_pays: bool | None  # the paper's condition
     surface: int
     ceiling_m: float  # above it the range sensor gives little over this surface
+    range_delay_s: float = math.nan
+    pressure_lag_s: float = math.nan
+    accel_bias_mps2: float = math.nan
 
 
 class Mapping(NamedTuple):

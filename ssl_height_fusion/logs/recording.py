@@ -12,7 +12,7 @@ from ssl_height_fusion.logs.flight import Flight
 from ssl_height_fusion.messages.recording import EVENTS, FORMAT, VERSION
 
 # In a Flight NaN means no sample, so a NaN reading becomes another that is just as invalid.
-_INVALID = {"range": -1.0, "pressure": math.inf, "imu": math.inf}
+_INVALID = {kind: -1.0 if kind.startswith("range") else math.inf for kind in EVENTS}
 
 
 def read_recording(path: Path) -> Flight:
@@ -44,7 +44,7 @@ def _parameters(line: str) -> dict[str, object]:
     try:
         header = json.loads(line)
         if header["format"] == FORMAT:
-            if header["version"] != VERSION:
+            if header["version"] not in range(1, VERSION + 1):
                 raise HeightFusionError("the recording is from a newer version: upgrade to read it")
             return dict(header["parameters"])
     except (ValueError, TypeError, KeyError):

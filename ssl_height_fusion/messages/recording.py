@@ -1,10 +1,15 @@
 """The recording's format, which the node writes and the offline commands read."""
 
-FORMAT, VERSION = "ssl_height_fusion recording", 1
+from ssl_height_fusion.core.parameters import RANGE_NAMES
+
+# Version 1 is the same, without the further ranges, `landed` and `outside_altitude`.
+FORMAT, VERSION = "ssl_height_fusion recording", 2
 # An event is its kind, its time in seconds, and these values.
 EVENTS = {
-    "range": ("range_m", "range_min_m", "range_max_m"),
+    **{name: (f"{name}_m", f"{name}_min_m", f"{name}_max_m") for name in RANGE_NAMES},
     "pressure": ("pressure_pa",),
     "imu": ("accel_z_mps2", "tilt_rad", "up_x", "up_y"),
+    "landed": ("landed",),
+    "outside_altitude": ("outside_altitude_m",),
     "command": ("command",),
 }

@@ -41,7 +41,12 @@ def state_report(status: Status, origin: str) -> Report:
     verdict: Advice | str = advice.DISAGREE if status.sensors_disagree else mode
     if not status.valid:
         verdict = {"waiting": advice.WAITING, "lost": advice.LOST}.get(mode, advice.UNCERTAIN)
-    return _report("state", verdict, status._asdict() | {"mode": mode, "origin": origin})
+    return _report(
+        "state",
+        verdict,
+        status._asdict()
+        | {"mode": mode, "explanation": status.explanation.value, "origin": origin},
+    )
 
 
 class Health:

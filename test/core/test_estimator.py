@@ -69,7 +69,8 @@ def test_status_is_invalid_while_nothing_comes_and_recovers(silence_s):
     assert estimator.status(0.0).mode is Mode.WAITING
     hover(estimator)
     assert estimator.status(3.0).valid
-    assert estimator.status(3.2)[:2] == (False, Mode.LOST)
+    assert estimator.status(3.3).valid  # a short stall is no loss
+    assert estimator.status(3.6)[:2] == (False, Mode.LOST)
     assert estimator.add_pressure(3.0 + silence_s, 0.0) is None
     estimate = hover(estimator, 3.0 + silence_s, 0.5, range_m=2.5)
     assert estimate.height_m == pytest.approx(2.5, abs=0.05)
@@ -107,6 +108,13 @@ def test_the_mounting_position_is_taken_out():
     sensor_m = 2.0 - 0.4 * math.sin(pitch_rad) - 0.1 * math.cos(pitch_rad)
     estimate = estimator.add_range(0.0, sensor_m / math.cos(pitch_rad))
     assert estimate.height_m == pytest.approx(2.0)
+
+
+def test_a_stall_is_invalid_once_the_vehicle_may_have_moved_too_far():
+    estimator = HeightEstimator(Parameters(max_sigma_m=0.3))
+    hover(estimator)
+    assert estimator.status(3.0).valid
+    assert not estimator.status(3.3).valid
 
 
 def test_a_known_delay_is_made_up_for():

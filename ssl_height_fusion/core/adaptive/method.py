@@ -20,7 +20,14 @@ from ssl_height_fusion.core.adaptive.pressure_channel import PressureChannel
 from ssl_height_fusion.core.adaptive.range_channel import RangeChannel
 from ssl_height_fusion.core.declaration import Value
 from ssl_height_fusion.core.parameters import Parameters
-from ssl_height_fusion.core.records import Estimate, Learning, Mapping, SensorRecord, Verdict
+from ssl_height_fusion.core.records import (
+    Estimate,
+    Explanation,
+    Learning,
+    Mapping,
+    SensorRecord,
+    Verdict,
+)
 
 # Faster readings are averaged: ranges to about 25 Hz, pressure and the IMU to 10 Hz.
 _RANGE_STEP_S = 0.035
@@ -36,10 +43,15 @@ class AdaptiveMethod:
     """Described in docs/methods.md."""
 
     def __init__(
-        self, parameters: Parameters, range_record: SensorRecord, pressure_record: SensorRecord
+        self,
+        parameters: Parameters,
+        range_records: list[SensorRecord],
+        pressure_record: SensorRecord,
     ) -> None:
+        range_record = range_records[0]
         self.learning_enabled = True
         self.terrain_steps = 0
+        self.on_ground, self.explanation = False, Explanation.NONE
         self.trained = self.sensors_disagree = False
         learner = self.learner = Learner(parameters)
         state = self._state = Filter(learner.noise)
@@ -56,14 +68,25 @@ class AdaptiveMethod:
         self._swap_model()
 
     def add_height(
-        self, time_s: float, height_m: float, range_m: float, tilt_rad: float
+        self,
+        time_s: float,
+        height_m: float,
+        range_m: float,
+        tilt_rad: float,
+        sensor: int,
+        reach_m: float,
     ) -> Verdict:
         """Take a range."""
         self._catch_up(time_s)
         return self._after_range(self._range.add(time_s, height_m, range_m, tilt_rad))
 
     def add_no_height(
-        self, time_s: float, below_m: float | None, above_m: float | None, tilt_rad: float
+        self,
+        time_s: float,
+        below_m: float | None,
+        above_m: float | None,
+        tilt_rad: float,
+        sensor: int,
     ) -> Verdict:
         """Take the news that the height is past a limit."""
         self._catch_up(time_s)
@@ -84,6 +107,16 @@ class AdaptiveMethod:
     def add_acceleration(self, time_s: float, accel_z_mps2: float) -> None:
         """Take a vertical acceleration."""
         self._imu.add(time_s, accel_z_mps2)
+
+    def add_landed(self, time_s: float, landed: bool) -> None:
+        """The method has no use for a land detector."""
+
+    def add_outside_altitude(self, time_s: float, altitude_m: float) -> None:
+        """The method has no use for a third cue."""
+
+    def explanations(self) -> dict[Explanation, float]:
+        """The method weighs none."""
+        return {Explanation.NONE: 1.0}
 
     def estimate(self, time_s: float) -> Estimate | None:
         """The estimate at the latest time seen, once there is one."""

@@ -9,7 +9,14 @@ from collections import deque
 from ssl_height_fusion.core.declaration import Value
 from ssl_height_fusion.core.paper.theory import learned_weight
 from ssl_height_fusion.core.parameters import Parameters
-from ssl_height_fusion.core.records import Estimate, Learning, Mapping, SensorRecord, Verdict
+from ssl_height_fusion.core.records import (
+    Estimate,
+    Explanation,
+    Learning,
+    Mapping,
+    SensorRecord,
+    Verdict,
+)
 
 _DRIFT_M2PS = 0.01
 _SCALE_ERROR = 0.1
@@ -25,18 +32,22 @@ class PaperMethod:
     """de Croon's self-supervised fusion, run causally."""
 
     def __init__(
-        self, parameters: Parameters, range_record: SensorRecord, pressure_record: SensorRecord
+        self,
+        parameters: Parameters,
+        range_records: list[SensorRecord],
+        pressure_record: SensorRecord,
     ) -> None:
         # Loads scikit-learn, which takes a second.
         from ssl_height_fusion.core.paper.learner import Learner
 
         self.learning_enabled = True
         self.terrain_steps = 0
+        self.on_ground, self.explanation = False, Explanation.NONE
         self.sensors_disagree = False
         self._parameters = parameters
-        self._range_record, self._pressure_record = range_record, pressure_record
+        self._range_records, self._pressure_record = range_records, pressure_record
         self._learner = Learner(parameters)
-        self._glitches = 0
+        self._glitches = self._last_sensor = 0
         self._first_altitude_m = math.nan
         self._past: deque[Estimate] = deque()
 
@@ -46,11 +57,17 @@ class PaperMethod:
         return self._learner.model is not None
 
     def add_height(
-        self, time_s: float, height_m: float, range_m: float, tilt_rad: float
+        self,
+        time_s: float,
+        height_m: float,
+        range_m: float,
+        tilt_rad: float,
+        sensor: int,
+        reach_m: float,
     ) -> Verdict:
-        """Take a height from the range sensor. The method rejects none."""
-        learner = self._learner
-        self._note_innovation(self._range_record, height_m, learner.range.noise_m2)
+        """Take a height from a range sensor. The method rejects none, and all are one cue."""
+        learner, self._last_sensor = self._learner, sensor
+        self._note_innovation(self._range_records[sensor], height_m, learner.range.noise_m2)
         learner.range.add(time_s, height_m, self.learning_enabled)
         if self.learning_enabled or not learner.line:
             learner.pairs.add_height(time_s, height_m)
@@ -58,10 +75,15 @@ class PaperMethod:
         return Verdict.FUSED
 
     def add_no_height(
-        self, time_s: float, below_m: float | None, above_m: float | None, tilt_rad: float
+        self,
+        time_s: float,
+        below_m: float | None,
+        above_m: float | None,
+        tilt_rad: float,
+        sensor: int,
     ) -> Verdict:
-        """Stop using the last range."""
-        if time_s >= self._learner.range.time_s:
+        """Stop using the last range, if it was this sensor's."""
+        if sensor == self._last_sensor and time_s >= self._learner.range.time_s:
             self._learner.range.withdrawn = True
         return Verdict.TOO_CLOSE if above_m is None else Verdict.NO_ECHO
 
@@ -89,6 +111,16 @@ class PaperMethod:
 
     def add_acceleration(self, time_s: float, accel_z_mps2: float) -> None:
         """The method has no use for acceleration."""
+
+    def add_landed(self, time_s: float, landed: bool) -> None:
+        """The method has no use for a land detector."""
+
+    def add_outside_altitude(self, time_s: float, altitude_m: float) -> None:
+        """The method has no use for a third cue."""
+
+    def explanations(self) -> dict[Explanation, float]:
+        """The method weighs none."""
+        return {Explanation.NONE: 1.0}
 
     def _note_innovation(self, record: SensorRecord, height_m: float, noise_m2: float) -> None:
         if self._past:
