@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from ssl_height_fusion.cli.options import Logs, Params, Set, Unit, Use, load_settings, read_options
+from ssl_height_fusion.cli.output import Force, Output
 from ssl_height_fusion.cli.terminal import complain, warn
 
 
@@ -22,17 +23,15 @@ def evaluate(
     set_: Set = None,
     use: Use = None,
     unit: Unit = None,
+    force: Force = False,
 ) -> None:
     """Compare the estimator with its baselines, with or without truth."""
     from ssl_height_fusion.core.errors import HeightFusionError
-    from ssl_height_fusion.logs.output import atomic_output, check_output, is_stream
+    from ssl_height_fusion.logs.output import is_stream
 
-    inputs = [*logs, *filter(None, [params])]
-    if report:
-        check_output(report, inputs)
-        # `--report *.BIN` would otherwise write over the first log.
-        if report.suffix.lower() not in (".html", ".htm") and not is_stream(report):
-            raise HeightFusionError(f"--report {report} is not an HTML file: end its name in .html")
+    if report and report.suffix.lower() not in (".html", ".htm") and not is_stream(report):
+        raise HeightFusionError(f"--report {report} is not an HTML file: end its name in .html")
+    output = report and Output(report, "evaluate", [*logs, params], force)
     options, settings = read_options(use, unit), load_settings(params, set_)
 
     from ssl_height_fusion.analysis.evaluation.batch import evaluate_logs
@@ -55,8 +54,7 @@ def evaluate(
             warn(f"{summary['log']}: {warning}")
         if "error" in summary:
             complain(summary["error"])
-    if report and totals["evaluated"]:
-        with atomic_output(report, inputs) as draft:
-            draft.write_text(render(outcomes), encoding="utf-8", errors="replace")
+    if output and totals["evaluated"]:
+        output.write_text(render(outcomes), "the report")
     if totals["failed"]:
         raise typer.Exit(1)

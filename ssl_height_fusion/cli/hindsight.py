@@ -16,6 +16,7 @@ from ssl_height_fusion.cli.options import (
     load_flight,
     load_settings,
 )
+from ssl_height_fusion.cli.output import Force, Output
 from ssl_height_fusion.cli.terminal import printable, warn
 from ssl_height_fusion.core.errors import HeightFusionError
 
@@ -32,22 +33,18 @@ def smooth(
     set_: Set = None,
     use: Use = None,
     unit: Unit = None,
+    force: Force = False,
 ) -> None:
     """The best estimate in hindsight, from the whole log at once."""
-    from ssl_height_fusion.logs.output import atomic_output, check_output
-
     if out.suffix in (".mcap", ".db3", ".bag"):
         raise HeightFusionError(f"smooth writes CSV, not a bag: name the output {out.stem}.csv")
-    inputs = [log, *filter(None, [params])]
-    check_output(out, inputs)
+    output = Output(out, "smooth", [log, params], force)
     settings = load_settings(params, set_)
     flight = load_flight(log, use, unit)
 
     from ssl_height_fusion.analysis.smoother import smooth as run
-    from ssl_height_fusion.logs.csv_writer import write_csv
 
-    with atomic_output(out, inputs) as draft:
-        write_csv(run(flight, settings), draft)
+    output.write_estimates(run(flight, settings))
 
 
 def tune(
@@ -65,15 +62,15 @@ def tune(
     set_: Set = None,
     use: Use = None,
     unit: Unit = None,
+    force: Force = False,
 ) -> None:
     """Learn one vehicle's sensor models from its logs, as a parameter file for the node."""
     import yaml
 
-    from ssl_height_fusion.logs.output import atomic_output, check_output, is_stream
+    from ssl_height_fusion.logs.output import is_stream
     from ssl_height_fusion.messages.parameter_file import read_parameter_file
 
-    inputs = [*logs, *filter(None, [params])]
-    check_output(out, inputs)
+    output = Output(out, "tune", [*logs, params], force)
     settings = load_settings(params, set_)
     given = (read_parameter_file(params) if params else {}) | settings  # the node's own too
     distinct = {log.resolve(): log for log in logs}  # or it would be checked on itself
@@ -81,12 +78,11 @@ def tune(
 
     from ssl_height_fusion.analysis.tuning import tune as run
 
-    with atomic_output(out, inputs) as draft:
-        tuning = run(flights, settings, loss, lambda stage: print(stage, file=sys.stderr))
-        values = given | (tuning.values if tuning.helps else {})
-        # ROS refuses a file whose section is empty.
-        section = {"/**": {"ros__parameters": values or {"method": "adaptive"}}}
-        draft.write_text(yaml.safe_dump(section, default_flow_style=None), encoding="utf-8")
+    tuning = run(flights, settings, loss, lambda stage: print(stage, file=sys.stderr))
+    values = given | (tuning.values if tuning.helps else {})
+    # ROS refuses a file whose section is empty.
+    section = {"/**": {"ros__parameters": values or {"method": "adaptive"}}}
+    output.write_text(yaml.safe_dump(section, default_flow_style=None), "the parameters")
     for warning in tuning.warnings:
         warn(warning)
     baseline = "the given parameters" if settings else "the defaults"
@@ -113,4 +109,4 @@ def _report(tuning: "Tuning", out: str, baseline: str) -> str:
     if delay_s := tuning.values.get("range_delay_s"):
         lines.append(f"The ranges are {delay_s} s older than their stamps (range_delay_s).")
     gain = f"{1.0 - tuning.error_ratio:.0%} less error than {baseline}"
-    return "\n".join([*lines, f"{gain}. Wrote {out}, for the node's params:= and for --params."])
+    return "\n".join([*lines, f"{gain}. Use {out} as the node's params:= and as --params."])

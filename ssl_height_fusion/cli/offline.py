@@ -15,6 +15,8 @@ from ssl_height_fusion.cli.options import (
     load_flight,
     load_settings,
 )
+from ssl_height_fusion.cli.output import Force, Output
+from ssl_height_fusion.logs.output import is_stream
 
 _BAG_SUFFIXES = ("", ".mcap", ".db3", ".bag")
 
@@ -32,12 +34,10 @@ def replay(
     set_: Set = None,
     use: Use = None,
     unit: Unit = None,
+    force: Force = False,
 ) -> None:
     """Run the onboard estimator over a log, as fast as possible."""
-    from ssl_height_fusion.logs.output import atomic_output, check_output, is_stream
-
-    inputs = [log, *filter(None, [params])]
-    check_output(out, inputs)
+    output = Output(out, "replay", [log, params], force)
     settings = load_settings(params, set_)
     flight = load_flight(log, use, unit)
 
@@ -45,14 +45,9 @@ def replay(
 
     estimates = run(flight, settings)
     if out.suffix in _BAG_SUFFIXES and not is_stream(out):
-        from ssl_height_fusion.logs.bag_writer import write_flight_bag
-
-        write_flight_bag(flight, out, inputs, estimates)
+        output.write_flight(flight, estimates)
     else:
-        from ssl_height_fusion.logs.csv_writer import write_csv
-
-        with atomic_output(out, inputs) as draft:
-            write_csv(estimates, draft)
+        output.write_estimates(estimates)
 
 
 def convert(
@@ -60,13 +55,7 @@ def convert(
     bag: Bag,
     use: Use = None,
     unit: Unit = None,
+    force: Force = False,
 ) -> None:
     """Turn any supported log into a ROS 2 bag."""
-    from ssl_height_fusion.logs.output import check_output
-
-    check_output(bag, [log])
-    flight = load_flight(log, use, unit)
-
-    from ssl_height_fusion.logs.write import save_flight
-
-    save_flight(flight, bag, [log])
+    Output(bag, "convert", [log], force).write_flight(load_flight(log, use, unit))

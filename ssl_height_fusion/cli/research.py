@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from ssl_height_fusion.cli.options import Bag, load_flight
+from ssl_height_fusion.cli.output import Force, Output
 from ssl_height_fusion.core.errors import HeightFusionError
 
 Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same numbers.")]
@@ -21,16 +22,14 @@ def simulate(
         float | None,
         typer.Option(metavar="SECONDS", help="Repeat or cut the scenario to last this long."),
     ] = None,
+    force: Force = False,
 ) -> None:
     """Write a simulated flight, with its true height."""
-    from ssl_height_fusion.logs.output import check_output
-
-    check_output(bag)
+    output = Output(bag, "simulate", force=force)
 
     from ssl_height_fusion.analysis.simulator import scenarios
-    from ssl_height_fusion.logs.write import save_flight
 
-    save_flight(scenarios.simulate(scenario, seed, duration), bag, [])
+    output.write_flight(scenarios.simulate(scenario, seed, duration))
 
 
 def dataset(
@@ -40,17 +39,15 @@ def dataset(
         Path | None,
         typer.Option("--from", metavar="FILE", help="A copy of data.mat, instead of a download."),
     ] = None,
+    force: Force = False,
 ) -> None:
     """Download the paper's flight and write it as a ROS 2 bag."""
-    from ssl_height_fusion.analysis.paper.dataset import fetch_ardrone
-    from ssl_height_fusion.logs.output import check_output
-    from ssl_height_fusion.logs.write import save_flight
+    from ssl_height_fusion.analysis.paper.dataset import cached_ardrone, fetch_ardrone
 
     if name != "ardrone":
         raise HeightFusionError(f"no dataset {name!r}: the only one is ardrone")
-    check_output(bag, filter(None, [from_]))
-    source = fetch_ardrone(from_)
-    save_flight(load_flight(source), bag, [source])
+    output = Output(bag, "dataset", [from_, cached_ardrone()], force)
+    output.write_flight(load_flight(fetch_ardrone(from_)))
 
 
 def paper(
@@ -63,19 +60,18 @@ def paper(
         typer.Option(metavar="FILE.html", help="Also write the tables with Figures 3 and 4."),
     ] = None,
     seed: Seed = 0,
+    force: Force = False,
 ) -> None:
     """Reproduce the paper's tables and figures."""
     from ssl_height_fusion.analysis.paper.dataset import cached_ardrone
-    from ssl_height_fusion.logs.output import atomic_output, check_output
 
     if seed < 0:
         raise HeightFusionError(f"seed {seed} is negative: give 0 or more")
     flight = flight or cached_ardrone()
     no_flight = "need the flight: pass --flight data.mat, or run `ssl-height dataset ardrone BAG`"
-    if report:
-        if not flight:
-            raise HeightFusionError(f"the figures {no_flight}")
-        check_output(report, [flight])
+    if report and not flight:
+        raise HeightFusionError(f"the figures {no_flight}")
+    output = report and Output(report, "paper", [flight], force)
 
     from ssl_height_fusion.analysis.paper import experiments, presentation
 
@@ -89,9 +85,8 @@ def paper(
         for primary in experiments.PAPER_TABLE_2
     }
     tables = [*presentation.theory_tables(seed), presentation.flight_table(studies)]
-    if report:
-        with atomic_output(report, [flight]) as draft:
-            draft.write_text(presentation.page(tables, samples, studies), encoding="utf-8")
+    if output:
+        output.write_text(presentation.page(tables, samples, studies), "the tables and figures")
     print(*tables, sep="\n\n")
     if not report:
         print("\nAdd --report FILE.html for Figures 3 and 4.")

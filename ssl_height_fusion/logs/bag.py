@@ -11,7 +11,6 @@ from ssl_height_fusion.logs.bag_storage import Storage, zstd
 from ssl_height_fusion.logs.bag_topics import choose
 from ssl_height_fusion.logs.flight import Flight
 from ssl_height_fusion.logs.options import NOTHING, ReadOptions
-from ssl_height_fusion.logs.output import OWN_BAG_KEY
 from ssl_height_fusion.logs.stamps import on_one_clock
 from ssl_height_fusion.logs.streams import merge
 
@@ -46,7 +45,7 @@ def read(path: Path, options: ReadOptions) -> Flight:
             f"{', '.join(cut_off)} is cut off or damaged: "
             f"{len(rows)} rows over {seconds:.1f} s could be read"
         )
-    simulated = f"{OWN_BAG_KEY}: simulated" in storage.metadata
+    simulated = "ssl_height_fusion: simulated" in storage.metadata
     return Flight(path.resolve().name, rows, simulated, tuple(warnings), sources=sources)
 
 

@@ -2,7 +2,7 @@
 
 import heapq
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from operator import itemgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,14 +16,12 @@ from rosbags.typesys import Stores, get_typestore
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.logs.bag_messages import Messages, Topic
 from ssl_height_fusion.logs.flight import Flight
-from ssl_height_fusion.logs.output import OWN_BAG_KEY, OWN_BAG_NAME, atomic_output, is_stream
+from ssl_height_fusion.logs.output import is_stream
 
 _LAST_STAMP_S = 2**31 - 1
 
 
-def write_flight_bag(
-    flight: Flight, path: Path, inputs: Iterable[Path] = (), estimates: pd.DataFrame | None = None
-) -> None:
+def write_bag(flight: Flight, path: Path, estimates: pd.DataFrame | None, mark: str) -> None:
     """Write `/range`, `/pressure` and whatever else there is, all or nothing.
 
     A path in .mcap or .db3 becomes that one file, and any other a folder with sqlite3 storage.
@@ -42,15 +40,18 @@ def write_flight_bag(
     topics += [] if estimates is None else messages.of_estimates(estimates)
     bare = path.suffix in (".mcap", ".db3")
     plugin = StoragePlugin.MCAP if path.suffix == ".mcap" else StoragePlugin.SQLITE3
-    with atomic_output(path, inputs) as draft, TemporaryDirectory() as scratch:
+    with TemporaryDirectory() as scratch:
         # Not written in place, as rosbags takes a # or ? in a path for the end of it.
-        folder = Path(scratch, OWN_BAG_NAME)
+        folder = Path(scratch, "flight")
         with Writer(folder, version=8, storage_plugin=plugin) as writer:
-            writer.set_custom_data(OWN_BAG_KEY, "simulated" if flight.simulated else "recorded")
+            writer.set_custom_data("origin", mark)
+            writer.set_custom_data(
+                "ssl_height_fusion", "simulated" if flight.simulated else "recorded"
+            )
             feeds = [_feed(writer, store, topic) for topic in topics if len(topic.rows)]
             for stamp_ns, connection, data in heapq.merge(*feeds, key=itemgetter(0)):
                 writer.write(connection, stamp_ns, data)
-        shutil.move(folder / f"{OWN_BAG_NAME}{path.suffix}" if bare else folder, draft)
+        shutil.move(folder / f"flight{path.suffix}" if bare else folder, path)
 
 
 def _feed(writer: Writer, store: Any, topic: Topic) -> Iterator[tuple[int, Any, bytes]]:

@@ -23,3 +23,7 @@ class Flight:
     parameters: Mapping[str, object] = field(default_factory=dict)
     # The topic or sensor instance that each quantity was taken from, where there was a choice.
     sources: Mapping[str, str] = field(default_factory=dict)
+
+    def fingerprint(self) -> str:
+        """The same for the same samples."""
+        return f"{pd.util.hash_pandas_object(self.rows).sum():x}"

@@ -1,14 +1,14 @@
-"""All-or-nothing output that never overwrites an input."""
+"""All-or-nothing output, and the marks by which our own files are known."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ssl_height_fusion.core.errors import HeightFusionError
 
-OWN_BAG_KEY, OWN_BAG_NAME = "ssl_height_fusion", "flight"
+_END_BYTES = 1 << 18  # holds a bag's metadata, which precedes an MCAP file's index
 
 
 def is_stream(path: Path) -> bool:
@@ -16,22 +16,20 @@ def is_stream(path: Path) -> bool:
     return path == Path("/dev/stdout") or path.is_fifo() or path.is_char_device()
 
 
-def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
-    """Refuse a path that holds an input, or a folder that we didn't write."""
-    if not path.exists():
-        return
-    target = path.resolve()
-    for source in (each.resolve() for each in inputs if each.exists()):
-        if path.samefile(source) or target in source.parents or source in target.parents:
-            raise HeightFusionError(f"{path} would overwrite the input: choose another output")
-    if path.is_dir() and any(path.iterdir()) and not _is_own_bag(path):
-        raise HeightFusionError(f"{path} is a folder with other files in it: choose a new name")
+def ends(path: Path) -> bytes:
+    """The start and the end of a file, or of a bag folder's metadata. Our marks are there."""
+    path = path / "metadata.yaml" if path.is_dir() else path
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        start = file.read(_END_BYTES)
+        file.seek(max(len(start), path.stat().st_size - _END_BYTES))
+        return start + file.read()
 
 
 @contextmanager
-def atomic_output(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+def atomic_output(path: Path) -> Iterator[Path]:
     """A scratch path for a file or a folder, which becomes `path` if the block succeeds."""
-    check_output(path, inputs)
     if is_stream(path):
         yield path
         return
@@ -40,19 +38,11 @@ def atomic_output(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     if not os.access(target if target.exists() else target.parent, os.W_OK):
         raise HeightFusionError(f"{path} is read-only: choose another output")
     with TemporaryDirectory(prefix=".ssl-height-", dir=target.parent) as scratch:
-        draft = Path(scratch, target.name)
+        draft = Path(scratch, path.name or target.name)
         yield draft
         if target.exists() and target.is_dir() != draft.is_dir():
             kind = "a folder" if target.is_dir() else "a file"
             raise HeightFusionError(f"{path} is already {kind}: choose a new name")
         if target.is_dir():
-            target.rename(Path(scratch, f"{target.name}.old"))
+            target.rename(f"{draft}.old")
         draft.replace(target)
-
-
-def _is_own_bag(folder: Path) -> bool:
-    metadata = folder / "metadata.yaml"
-    return {each.name for each in folder.iterdir()} == {
-        metadata.name,
-        f"{OWN_BAG_NAME}.db3",
-    } and f" {OWN_BAG_KEY}: ".encode() in metadata.read_bytes()

@@ -12,9 +12,9 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from ssl_height_fusion.analysis.simulator import Barometer, Imu, RangeSensor, Simulation
 from ssl_height_fusion.core.errors import HeightFusionError
-from ssl_height_fusion.logs.bag_writer import write_flight_bag
 from ssl_height_fusion.logs.options import ReadOptions
 from ssl_height_fusion.logs.read import read_flight
+from ssl_height_fusion.logs.write import save_flight
 
 RANGE, PRESSURE = "sensor_msgs/msg/Range", "sensor_msgs/msg/FluidPressure"
 POSE, IMU = "geometry_msgs/msg/PoseStamped", "sensor_msgs/msg/Imu"
@@ -301,7 +301,7 @@ def test_ardrone_navdata_gives_the_raw_sonar_or_else_says_that_it_cannot(tmp_pat
 def test_a_written_flight_reads_back_here_and_in_rosbags(tmp_path, name):
     flight = Simulation(RangeSensor(), Barometer(), Imu()).take_off().hover(1).flight()
     flight = replace(flight, rows=flight.rows.assign(tilt_rad=0.5, up_x=0.0, up_y=np.sin(0.5)))
-    write_flight_bag(flight, tmp_path / name)
+    save_flight(flight, tmp_path / name)
     copy = read_flight(tmp_path / name)
     assert copy.simulated and not copy.warnings
     for column in ("range_m", "pressure_pa", "truth_m", "accel_z_mps2", "tilt_rad", "up_x", "up_y"):

@@ -16,8 +16,8 @@ from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import FluidPressure, Range
 
 from ssl_height_fusion.analysis.replay import replay
-from ssl_height_fusion.logs.bag_writer import write_flight_bag
 from ssl_height_fusion.logs.read import read_flight
+from ssl_height_fusion.logs.write import save_flight
 from ssl_height_fusion.ros.sandbox import running, ssl_height
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -31,7 +31,7 @@ def run(command):
 
 @pytest.fixture
 def ardrone_bag(flights, tmp_path):
-    write_flight_bag(read_flight(flights / "raw" / "ardrone_paper.mat"), tmp_path / "ardrone")
+    save_flight(read_flight(flights / "raw" / "ardrone_paper.mat"), tmp_path / "ardrone")
     return tmp_path / "ardrone"
 
 
