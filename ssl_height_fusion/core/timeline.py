@@ -10,13 +10,14 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 SECOND_NS = 1_000_000_000
-_LONGEST_INTERVAL_NS = 5 * SECOND_NS
+_LONGEST_INTERVAL_NS = 5 * SECOND_NS  # a longer gap is an outage, and not a stream's pace
 _MAX_LATENESS_NS = 9 * SECOND_NS // 10  # just inside what the estimator takes
-_MAX_DISORDER_NS = SECOND_NS // 10
-_SLACK_NS = SECOND_NS // 2
-_SETTLING_NS = SECOND_NS
-_OPENING_MESSAGES = 20
-_REPEATS_FOR_LOOP = 5
+_MAX_DISORDER_NS = SECOND_NS // 10  # a transport may swap one stream's messages by this much
+_SLACK_NS = SECOND_NS // 2  # and a busy computer may hold them up this long
+_SETTLING_NS = SECOND_NS  # so soon after the start, a change of clock loses nothing
+_OPENING_MESSAGES = 20  # of each stream, kept to recognise a log that starts over
+_REPEATS_FOR_LOOP = 5  # this many of them in a row are no coincidence
+_FAST_PLAY = 1.5  # no clock runs this fast, so a log is being played
 
 
 class Event(str, Enum):
@@ -33,7 +34,8 @@ class _Stream:
     offset_ns: int  # time on the timeline minus stamp
     stamp_ns: int | None = None
     arrival_ns: int = 0  # when that stamp was first seen
-    interval_ns: int = 2 * SECOND_NS
+    interval_ns: int = 2 * SECOND_NS  # the longest of late, as messages may come in bursts
+    behind_since_ns: int | None = None  # when a backlog began to arrive
     suspect_ns: int | None = None  # a stamp out of line, until the next one confirms it
     opening: set[tuple[int, float]] = field(default_factory=set)
     repeats: int = 0
@@ -53,7 +55,7 @@ class Timeline:
         self._streams: dict[str, _Stream] = {}
         self._offsets_ns: tuple[int, ...] = ()
         self._first_ns: int | None = None
-        self._latest_ns = self._stamped_ns = self._lead_ns = 0
+        self._latest_ns = self._stamped_ns = self._lead_ns = self._first_arrival_ns = 0
         self._output_ns = -1
         self._stepped = False
 
@@ -82,7 +84,7 @@ class Timeline:
             stream = None
         if self._first_ns is None:
             self._first_ns = self._latest_ns = self._stamped_ns = max(stamp_ns, 0)
-            self._lead_ns = self._first_ns - arrival_ns
+            self._lead_ns, self._first_arrival_ns = self._first_ns - arrival_ns, arrival_ns
         if stream is None:
             stream = self._streams[name] = _Stream(min(self._offsets_ns, default=0))
             if stamp_ns == self._latest_ns == 0:  # a log may really start at zero
@@ -113,9 +115,16 @@ class Timeline:
             offset_ns = min(self._offsets_ns, key=lambda each: abs(stamp_ns + each - now_ns))
         time_ns = stamp_ns + offset_ns
         last_ns = None if stream.stamp_ns is None else stream.stamp_ns + stream.offset_ns
-        ahead = time_ns > now_ns + stream.interval_ns + _SLACK_NS
+        due_ns = now_ns + stream.interval_ns + _SLACK_NS
+        ahead = time_ns > due_ns and time_ns > due_ns + self._hurry_ns(arrival_ns)
         too_late = time_ns < self._latest_ns - _MAX_LATENESS_NS
         disordered = last_ns is not None and time_ns < last_ns - _MAX_DISORDER_NS
+        if too_late and last_ns is not None and not disordered:
+            # Stamps that carry on from the stream's last are a backlog, unless they stay behind.
+            stream.behind_since_ns = stream.behind_since_ns or arrival_ns
+            if arrival_ns - stream.behind_since_ns < _SLACK_NS:
+                self.events[Event.STRAY] += 1
+                return None
         if ahead or too_late or disordered:
             suspect_ns, stream.suspect_ns = stream.suspect_ns, stamp_ns
             if suspect_ns is None or not 0 <= stamp_ns - suspect_ns < _LONGEST_INTERVAL_NS:
@@ -130,17 +139,26 @@ class Timeline:
             stream.interval_ns = stamp_ns - suspect_ns
             time_ns, offset_ns = now_ns, now_ns - stamp_ns
         elif last_ns is not None and time_ns > last_ns:
-            stream.interval_ns = min(time_ns - last_ns, _LONGEST_INTERVAL_NS)
+            gap_ns = min(time_ns - last_ns, _LONGEST_INTERVAL_NS)
+            stream.interval_ns = max(gap_ns, stream.interval_ns - gap_ns // 4)
         new_clock = offset_ns != stream.offset_ns or stream.stamp_ns is None
         if stamp_ns != stream.stamp_ns:
             stream.stamp_ns, stream.arrival_ns = stamp_ns, arrival_ns
-        stream.offset_ns, stream.suspect_ns = offset_ns, None
+        stream.offset_ns, stream.suspect_ns, stream.behind_since_ns = offset_ns, None, None
         if new_clock:
             self._gather_clocks()
         if time_ns > self._stamped_ns:
             self._stamped_ns, self._lead_ns = time_ns, time_ns - arrival_ns
             self._latest_ns = max(self._latest_ns, time_ns)
         return time_ns
+
+    def _hurry_ns(self, arrival_ns: int) -> float:
+        """How far a log that is played fast may have run on since the newest stamp came."""
+        heard_ns = self._stamped_ns - self._lead_ns
+        speed = (self._stamped_ns - (self._first_ns or 0)) / max(
+            heard_ns - self._first_arrival_ns, 1
+        )
+        return 2.0 * speed * (arrival_ns - heard_ns) if speed > _FAST_PLAY else 0.0
 
     def _gather_clocks(self) -> None:
         stamped = (each for each in self._streams.values() if each.stamp_ns is not None)

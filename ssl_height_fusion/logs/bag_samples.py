@@ -9,7 +9,7 @@ import pandas as pd
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.logs.bag_decoding import decode, tabulate
 from ssl_height_fusion.logs.bag_storage import Channel
-from ssl_height_fusion.messages.readings import from_imu, from_range, from_scan
+from ssl_height_fusion.messages.readings import ImuReader, from_range, from_scan
 
 Getter = Callable[[Any], Sequence[float]]
 SCAN, TF = "sensor_msgs/msg/LaserScan", "tf2_msgs/msg/TFMessage"
@@ -42,7 +42,7 @@ GETTERS: dict[str, dict[str, Getter]] = {
         "sensor_msgs/msg/FluidPressure": _field("fluid_pressure"),
         NAVDATA: _field("pressure"),
     },
-    "imu": {"sensor_msgs/msg/Imu": from_imu},
+    "imu": {"sensor_msgs/msg/Imu": ImuReader()},
     "truth": _POSES,
     "peer_height": {**_POSES, _RANGE: _field("range"), NAVDATA: _field("altd", 0.001)},
 }
@@ -61,7 +61,8 @@ def samples(quantity: str, channel: Channel, warnings: list[str]) -> pd.DataFram
     topic, _, frame = channel.topic.partition(":")
     columns, messages = _COLUMNS[quantity], transforms(channel, frame) if frame else decode(channel)
     try:
-        table = tabulate(messages, columns, GETTERS[quantity][channel.kind])
+        get = ImuReader() if quantity == "imu" else GETTERS[quantity][channel.kind]
+        table = tabulate(messages, columns, get)
     except AttributeError as error:
         raise HeightFusionError(
             f"{topic} has no field {error.name}: leave it out with --use {quantity}=none"

@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 from ssl_height_fusion.core.declaration import Value
@@ -22,6 +24,10 @@ class ModelFile:
         self.values: Mapping[str, Value] = {}
         self.unusable = self.unwritable = ""
         self._disk = ThreadPoolExecutor(1)
+        with suppress(OSError):  # a node that was killed while it saved left its draft
+            for each in self.path.parent.iterdir():
+                if re.fullmatch(rf"\.{re.escape(self.path.name)}\.\d+", each.name):
+                    each.unlink()
         try:
             self.values = self._read()
         except FileNotFoundError:
@@ -65,3 +71,5 @@ class ModelFile:
             self._saved, self.unwritable = learned, ""
         except OSError as error:
             self.unwritable = str(error.strerror)
+            with suppress(OSError):
+                draft.unlink()

@@ -37,6 +37,7 @@ class HeightFusionNode(Node):  # type: ignore[misc]
         self.session = Session(settings, name, arrival_ns)
         self._outputs, self._reporter = Outputs(self, self.session), Reporter(self, self.session)
 
+        self._imu = readings.ImuReader()
         overrides = QoSOverridingOptions.with_default_policies()
         # In the order in which Humble's executor is to serve samples of one time.
         for kind, topic, callback in (
@@ -73,7 +74,7 @@ class HeightFusionNode(Node):  # type: ignore[misc]
         self._send(self.session.add_pressure(readings.stamp_ns(message), message.fluid_pressure))
 
     def _on_imu(self, message: Imu) -> None:
-        self.session.add_imu(readings.stamp_ns(message), *readings.from_imu(message))
+        self.session.add_imu(readings.stamp_ns(message), *self._imu(message))
 
     def _send(self, estimate: Estimate | None) -> None:
         if estimate:

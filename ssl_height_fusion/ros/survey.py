@@ -16,7 +16,7 @@ _KINDS: dict[str, tuple[str, type, Any]] = {
     "sensor_msgs/msg/Range": ("range", Range, readings.from_range),
     "sensor_msgs/msg/LaserScan": ("scan", LaserScan, readings.from_scan),
     "sensor_msgs/msg/FluidPressure": ("pressure", FluidPressure, lambda m: (m.fluid_pressure,)),
-    "sensor_msgs/msg/Imu": ("imu", Imu, readings.from_imu),
+    "sensor_msgs/msg/Imu": ("imu", Imu, readings.ImuReader()),
 }
 _SHORTEST_LISTEN_S = 2.0  # for a topic that was discovered late
 _WIDEST_BEAM_RAD = 0.6  # a wider scan is a scanner's, not a range finder's

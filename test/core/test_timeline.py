@@ -44,6 +44,40 @@ def test_good_stamps_pass_unchanged_at_any_speed(speed):
     assert feed.counts() == {}
 
 
+@pytest.mark.parametrize("speed", [1, 60, 1000])
+@pytest.mark.parametrize("extra_ms", [(2,), (1, 2, 3, 4), range(20, 400, 20)])
+def test_slow_messages_with_bursts_between_are_no_clock_steps(speed, extra_ms):
+    timeline = Timeline(on_loop=list)
+    for second in range(100):
+        for offset_ms in (0, *(() if second % 25 else extra_ms)):
+            stamp_ns = START + second * SECOND_NS + offset_ms * MS
+            for name in ("pressure", "range"):
+                assert timeline.place(name, stamp_ns, stamp_ns // speed, 0.0) == stamp_ns
+    assert not timeline.events
+
+
+@pytest.mark.parametrize("speed", [5.0, 60.0])
+def test_a_gap_in_a_log_that_is_played_fast_stays_a_gap(speed):
+    feed = Feed().run(20, speed).run(30, speed, both=None).run(5, speed)
+    assert (set(feed.errors_ms), feed.counts()) == ({0.0}, {})
+    assert feed.run(1, speed, both=lambda t: t + 900 * SECOND_NS).counts()[Event.STEP] == 1
+
+
+def test_a_backlog_of_one_sensor_is_no_clock_step():
+    feed = Feed().run(5).run(2, range=None)
+    stamps_ns = range(feed.true_ns - 1950 * MS, feed.true_ns, 50 * MS)
+    placed = [feed.send("range", stamp_ns) for stamp_ns in stamps_ns]
+    assert placed == [each if each >= feed.true_ns - 900 * MS else None for each in stamps_ns]
+    assert Event.STEP not in feed.run(2).counts()
+    assert set(feed.errors_ms[-100:]) == {0.0}
+
+
+def test_a_sensor_that_stays_far_behind_is_on_another_clock():
+    feed = Feed().run(5).run(2, range=None).run(2, range=lambda t: t - 2 * SECOND_NS)
+    assert feed.timeline.clocks == 2
+    assert feed.send("range", feed.true_ns - 2 * SECOND_NS) == feed.true_ns
+
+
 @pytest.mark.parametrize("step_s", [-900, -3, 3, 10**9])
 def test_a_clock_step_leaves_the_timeline_continuous(step_s):
     feed = Feed().run(5).run(5, both=lambda t: t + step_s * SECOND_NS + 7)

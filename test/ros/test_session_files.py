@@ -90,6 +90,14 @@ def test_an_unusable_model_gives_a_cold_start_and_is_kept(tmp_path, content):
     assert path.read_bytes() == content
 
 
+def test_the_draft_of_a_killed_save_is_cleared_away(tmp_path):
+    kept = {".vehicle.json.old", ".other.json.4242", "vehicle.json.1"}
+    for name in (".vehicle.json.4242", *kept):
+        (tmp_path / name).write_text('{"form')
+    session_with(model_file=str(tmp_path / "vehicle.json")).close()
+    assert {each.name for each in tmp_path.iterdir()} == kept
+
+
 def test_a_model_that_cannot_be_saved_is_reported(tmp_path):
     (tmp_path / "gone").symlink_to(tmp_path / "file" / "folder")
     session = session_with(model_file=str(tmp_path / "gone" / "vehicle.json"))
@@ -112,7 +120,7 @@ def test_a_recording_cut_by_power_loss_keeps_its_whole_lines(tmp_path, tail):
 @pytest.mark.parametrize(
     ("header", "words"),
     [
-        ('{"format": "ssl_height_fusion recording", "version": 2}', "newer version"),
+        ('{"format": "ssl_height_fusion recording", "version": 3}', "newer version"),
         ('{"name": "something else"}', "not a recording"),
         ('{"format": "ssl_height_fusion recording", "version": 1, "parameters": {}}', "no range"),
     ],
