@@ -15,8 +15,8 @@ from benchmarks.flights import SSL_HEIGHT, flown, print_row
 from ssl_height_fusion import HeightEstimator
 from ssl_height_fusion.analysis.simulator import Barometer, Imu, RangeSensor
 from ssl_height_fusion.core.adaptive.learner import Learner
-from ssl_height_fusion.logs.csv_writer import write_csv
 from ssl_height_fusion.logs.flight import Flight
+from ssl_height_fusion.logs.write import save_flight
 
 SPANS_S = (120.0, 1200.0)
 BAROMETER = Barometer(coloured_pa=2.0, drift_pa_per_root_s=0.3)
@@ -112,7 +112,7 @@ def commands(folder: Path, rig: str, names: Iterable[str]) -> None:
     flights = [flown(RIGS[rig], 78, span_s) for span_s in SPANS_S]
     logs = [folder / f"{span_s:g}.csv" for span_s in SPANS_S]
     for flight, log in zip(flights, logs, strict=True):
-        write_csv(flight.rows, log)
+        save_flight(flight, log)
     peer_s, counts = filterpy_s(), [samples(flight) for flight in flights]
     print(f"\nCommands, start to finish; {rig}: {counts[0]} and {counts[1]} samples")
     print_row("command", "small s", "large s", "growth", "per sample, as a ratio to FilterPy")

@@ -1,78 +1,96 @@
 """`ssl-height`: the list of commands, and what becomes of their errors."""
 
+import argparse
 import gc
 import os
 import sys
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
+from ssl_height_fusion.cli import live
 from ssl_height_fusion.cli.terminal import complain
 from ssl_height_fusion.core.errors import HeightFusionError
+from ssl_height_fusion.logs.libraries import explain_missing
 
 if TYPE_CHECKING:
     import typer
 
-# Each command is the function of that name in that module of this package.
-COMMANDS = {
-    "node": "live",
-    "play": "live",
-    "doctor": "live",
-    "evaluate": "evaluate",
-    "replay": "offline",
-    "smooth": "hindsight",
-    "tune": "hindsight",
-    "convert": "offline",
-    "dataset": "research",
-    "simulate": "research",
-    "paper": "research",
+
+class Command(NamedTuple):
+    module: str  # of this package; the command is its function of the same name
+    summary: str
+
+
+# These use typer. The live commands and this list's --help don't, as a vehicle needn't have it.
+OFFLINE = {
+    "evaluate": Command("evaluate", "Judge the estimator on your logs, beside its baselines."),
+    "replay": Command("offline", "Run the onboard estimator over a log."),
+    "smooth": Command("hindsight", "Estimate the height in hindsight, from a whole log."),
+    "tune": Command("hindsight", "Adapt the estimator to one vehicle, from its logs."),
+    "convert": Command("offline", "Turn any supported log into a ROS 2 bag or a CSV."),
+    "dataset": Command("research", "Download the paper's flight."),
+    "simulate": Command("research", "Write a simulated flight."),
+    "paper": Command("research", "Reproduce the paper's tables and figures."),
 }
 _ALLOCATIONS_PER_COLLECTION = 100_000  # the default costs imports and replays a tenth of their time
-_PACKAGES = {"sklearn": "scikit-learn", "yaml": "pyyaml"}
 
 
 def build_app() -> "typer.Typer":
+    """The offline commands."""
     import typer
 
     app = typer.Typer(
-        help="Height from a range sensor and a barometer, with no tuning.",
-        no_args_is_help=True,
         add_completion=False,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
-    for name, module in COMMANDS.items():
-        app.command(name)(getattr(import_module(f"{__package__}.{module}"), name))
+    for name, command in OFFLINE.items():
+        app.command(name)(getattr(import_module(f"{__package__}.{command.module}"), name))
     return app
 
 
 def main() -> None:
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    # colcon's script sets this. pkg_resources, which Ubuntu 22.04's scikit-learn imports, would
+    # then insist on every offline library.
+    vars(sys.modules["__main__"]).pop("__requires__", None)
     try:
-        if sys.argv[1:2] == ["node"] and not {"-h", "--help"} & set(sys.argv):
-            # Not through typer, which a vehicle needn't have.
-            del sys.argv[1]
-            import_module("ssl_height_fusion.ros.main").main()
-        else:
-            gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
-            build_app()(prog_name="ssl-height")
-    except (HeightFusionError, OSError, ModuleNotFoundError) as error:
-        complain(explain(error))
-        sys.exit(1)
+        _run("".join(sys.argv[1:2]))
+    except ModuleNotFoundError as error:
+        reason = explain_missing(error)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        reason = f"{place}{error.strerror or error}: check the path, permissions and free space"
+    except MemoryError:
+        reason = "out of memory: split the log, or use a larger computer"
+    except HeightFusionError as error:
+        reason = str(error)
+    else:
+        return
     finally:
         gc.freeze()  # spares the exit a collection over every imported module
+    complain(reason)
+    sys.exit(1)
 
 
-def explain(error: Exception) -> str:
-    """The cause and the fix, on one line."""
-    if isinstance(error, ModuleNotFoundError):
-        module = (error.name or "").partition(".")[0]
-        if module == "rclpy" or module.endswith(("_msgs", "_srvs", "_interfaces")):
-            return "this command needs ROS 2: source it, or pip install 'ssl_height_fusion[ros]'"
-        package = _PACKAGES.get(module, module)
-        return f"this command needs {package}: pip install {package}"
-    if isinstance(error, OSError) and error.strerror:
-        place = f"{error.filename}: " if error.filename else ""
-        return f"{place}{error.strerror}: check the path, its permissions and the free space"
-    return str(error)
+def _run(name: str) -> None:
+    if name in OFFLINE:
+        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+        build_app()(prog_name="ssl-height")
+    elif name == "node" and not {"-h", "--help"} & set(sys.argv):
+        del sys.argv[1]
+        import_module("ssl_height_fusion.ros.main").main()
+    elif name == "--version":
+        print("ssl-height", import_module("importlib.metadata").version("ssl_height_fusion"))
+    else:
+        about = "Height from a range sensor and a barometer, with no tuning."
+        parser = argparse.ArgumentParser("ssl-height", description=about)
+        parser.add_argument("--version", action="store_true", help="show the version and exit")
+        commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+        live.declare(lambda name, text: commands.add_parser(name, help=text, description=text))
+        for each, command in OFFLINE.items():
+            commands.add_parser(each, help=command.summary)
+        arguments = parser.parse_args(sys.argv[1:] or ["--help"])
+        arguments.run(arguments)

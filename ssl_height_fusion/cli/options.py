@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ssl_height_fusion.cli.terminal import warn
-from ssl_height_fusion.core.errors import HeightFusionError
+from ssl_height_fusion.cli.terminal import pairs, progress, warn
 
 if TYPE_CHECKING:
     from ssl_height_fusion.logs.flight import Flight
     from ssl_height_fusion.logs.options import ReadOptions
 
-_FORMATS = "ROS 2 or ROS 1 bag, PX4 .ulg, ArduPilot .BIN, CSV, node recording or the paper's .mat"
+_FORMATS = (
+    "ROS 2 or ROS 1 bag, PX4 .ulg, ArduPilot .BIN or .log, CSV, recording or the paper's .mat"
+)
 
 Log = Annotated[Path, typer.Argument(metavar="LOG", help=f"A {_FORMATS}.")]
 Logs = Annotated[list[Path], typer.Argument(metavar="LOG...", help=f"Each a {_FORMATS}.")]
@@ -50,7 +51,7 @@ Unit = Annotated[
 def read_options(use: list[str] | None = None, unit: list[str] | None = None) -> "ReadOptions":
     from ssl_height_fusion.logs.options import ReadOptions
 
-    return ReadOptions(_pairs("--use", use), _pairs("--unit", unit))
+    return ReadOptions(pairs("--use", use), pairs("--unit", unit))
 
 
 def load_flight(log: Path, use: list[str] | None = None, unit: list[str] | None = None) -> "Flight":
@@ -58,7 +59,8 @@ def load_flight(log: Path, use: list[str] | None = None, unit: list[str] | None 
     options = read_options(use, unit)
     from ssl_height_fusion.logs.read import read_flight
 
-    flight = read_flight(log, options)
+    with progress("Reading"):
+        flight = read_flight(log, options)
     for warning in flight.warnings:
         warn(f"{log}: {warning}")
     return flight
@@ -73,16 +75,6 @@ def load_settings(params: Path | None, set_: list[str] | None) -> dict[str, obje
     from ssl_height_fusion.messages.settings import NodeSettings
 
     values = read_parameter_file(params) if params else {}
-    values |= {name: typed(name, text) for name, text in _pairs("--set", set_).items()}
+    values |= {name: typed(name, text) for name, text in pairs("--set", set_).items()}
     checked = NodeSettings().updated(values)
     return {name: getattr(checked, name) for name in values if name in Parameters.declarations()}
-
-
-def _pairs(option: str, items: list[str] | None) -> dict[str, str]:
-    pairs = {}
-    for item in items or ():
-        name, equals, value = item.partition("=")
-        if not equals:
-            raise HeightFusionError(f"{option} {item} has no value: write {option} {item}=VALUE")
-        pairs[name.rstrip(":").strip()] = value.strip()
-    return pairs

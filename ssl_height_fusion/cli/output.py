@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ssl_height_fusion.cli.terminal import wrote
+from ssl_height_fusion.cli.terminal import progress, wrote
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.logs.output import atomic_output, ends, is_stream
 
@@ -58,7 +58,7 @@ class Output:
         wrote(self.path, what)
 
     def write_estimates(self, estimates: "pd.DataFrame") -> None:
-        from ssl_height_fusion.logs.csv_writer import write_csv
+        from ssl_height_fusion.logs.write import write_csv
 
         with atomic_output(self.path) as draft:
             write_csv(estimates, draft)
@@ -68,14 +68,13 @@ class Output:
         from ssl_height_fusion.logs.write import save_flight
 
         mark = f"{self._mark} from {flight.fingerprint()}"
-        with atomic_output(self.path) as draft:
+        with progress("Writing"), atomic_output(self.path) as draft:
             save_flight(flight, draft, estimates, mark)
             if self._guarded and not (
                 mark.encode() in ends(self.path) or filecmp.cmp(draft, self.path, shallow=False)
             ):
                 raise self._refusal("holds another flight")
-        span_s = flight.rows["time_s"].max() - flight.rows["time_s"].min()
-        what = f"{span_s:.0f} s of {'simulated ' * flight.simulated}flight"
+        what = f"{flight.duration_s:.0f} s of {'simulated ' * flight.simulated}flight"
         wrote(self.path, what if estimates is None else f"{what} and {len(estimates)} estimates")
 
     def _refusal(self, reason: str) -> HeightFusionError:

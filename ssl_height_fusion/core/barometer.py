@@ -1,5 +1,7 @@
 """From a pressure in whatever unit to standard-atmosphere altitude."""
 
+from typing import Any
+
 SEA_LEVEL_PA = 101_325.0
 _LAPSE_HEIGHT_M = 44_330.8
 _EXPONENT = 0.190263
@@ -15,3 +17,8 @@ def pressure_altitude(pressure: float) -> tuple[float, str] | None:
         if _LOWEST_PA < pressure_pa < _HIGHEST_PA:
             return _LAPSE_HEIGHT_M * (1.0 - (pressure_pa / SEA_LEVEL_PA) ** _EXPONENT), unit
     return None
+
+
+def pressure_at(altitude_m: Any) -> Any:
+    """The standard atmosphere's pressure in Pa, at an array of altitudes."""
+    return SEA_LEVEL_PA * (1.0 - altitude_m / _LAPSE_HEIGHT_M) ** (1.0 / _EXPONENT)

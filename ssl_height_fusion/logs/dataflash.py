@@ -1,82 +1,96 @@
-"""ArduPilot .BIN files."""
+"""The messages in ArduPilot's DataFlash logs: the .BIN, and Mission Planner's text export."""
 
+import csv
 import os
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from pymavlink.DFReader import FORMAT_TO_STRUCT, DFReader_binary
 
 from ssl_height_fusion.core.errors import HeightFusionError
-from ssl_height_fusion.logs.autopilot import DOWNWARD, AutopilotLog, busiest_first, imu_stream
-from ssl_height_fusion.logs.flight import Flight
-from ssl_height_fusion.logs.options import ReadOptions
-from ssl_height_fusion.logs.streams import stream
 
-_MAGIC = b"\xa3\x95"
-_HEADER_BYTES = 3
+_MAGIC, _HEADER_BYTES = b"\xa3\x95", 3
+_LONGEST_MESSAGE_BYTES = 255  # healthy logs end in the middle of one
+_TEXT_FIELDS = ("Name", "Message")
 _STDERR = 2
-_TOO_LOW, _TOO_HIGH, _GOOD = 2, 3, 4  # RFND.Stat; below these there is no reading
+
+
+class Messages(NamedTuple):
+    tables: dict[str, pd.DataFrame]  # by the type's name, in the units that pymavlink gives
+    damaged: bool
 
 
 class _Index(DFReader_binary):  # type: ignore[misc]
-    """pymavlink finds the messages, and numpy decodes all of one type at once."""
-
     def init_clock(self) -> None:
         """Time since boot will do, so don't search the log for a GPS fix."""
 
-    def instances(self, name: str, column: str = "") -> dict[str, pd.DataFrame]:
-        """The messages of one type by instance, with `time_s`."""
-        number = self.name_to_id.get(name)
-        if number is None:
-            return {}
-        layout = self.formats[number]
+
+def read_messages(data: bytes, names: Collection[str]) -> Messages:
+    """The log's messages of these types."""
+    messages = _binary(data, names) if data.startswith(_MAGIC) else _text(data, names)
+    if not messages.tables:
+        raise HeightFusionError("not an ArduPilot log: give its .BIN, or Mission Planner's .log")
+    return messages
+
+
+def _binary(data: bytes, names: Collection[str]) -> Messages:
+    """pymavlink finds the messages, and numpy decodes all of one type at once."""
+    with NamedTemporaryFile() as copy:  # pymavlink takes only a file, and crawls over padding
+        Path(copy.name).write_bytes(data)
+        try:
+            with _silenced(), _Index(copy.name) as index:
+                layouts, offsets = index.formats, index.offsets
+        except Exception:  # it has no one error for a bad file
+            raise HeightFusionError("the log is damaged at its start: use another copy") from None
+    tables = {}
+    for number, layout in ((number, it) for number, it in layouts.items() if it.name in names):
         codes = (FORMAT_TO_STRUCT[letter][0] for letter in layout.format)
         record = np.dtype([("", f"S{code[:-1]}" if "s" in code else f"<{code}") for code in codes])
-        starts = [
-            at + _HEADER_BYTES for at in self.offsets[number] if at + layout.len <= self.data_len
-        ]
-        data = b"".join([self.data_map[at : at + record.itemsize] for at in starts])
-        records = np.frombuffer(data, record)
-        table = pd.DataFrame(
-            {
-                field: records[f"f{place}"].astype(float) * (layout.msg_mults[place] or 1.0)
-                for place, field in enumerate(layout.columns)
-                if record[place].kind != "S"
-            }
+        starts = [at + _HEADER_BYTES for at in offsets[number] if at + layout.len <= len(data)]
+        records = np.frombuffer(
+            b"".join([data[at : at + record.itemsize] for at in starts]), record
         )
-        if not {"TimeUS", "TimeMS"} & set(table):
-            return {}
-        table["time_s"] = table["TimeUS"] / 1e6 if "TimeUS" in table else table["TimeMS"] / 1e3
-        table = table.sort_values("time_s", kind="stable")
-        groups = table.groupby(column) if column in table else [(0, table)]
-        return {f"{name}.{instance:.0f}": messages for instance, messages in groups}
+        columns = {}
+        for place, field in enumerate(layout.columns[: len(layout.format)]):
+            cells = records[f"f{place}"]
+            if cells.dtype.kind == "S":
+                columns[field] = np.char.decode(cells, "latin-1")
+            else:
+                columns[field] = cells.astype(float) * (layout.msg_mults[place] or 1.0)
+        tables[layout.name] = pd.DataFrame(columns)
+    found_bytes = sum(len(offsets[number]) * layout.len for number, layout in layouts.items())
+    return Messages(tables, len(data.rstrip(b"\0\xff")) - found_bytes > _LONGEST_MESSAGE_BYTES)
 
-    def is_whole(self) -> bool:
-        sizes = (len(self.offsets[number]) * layout.len for number, layout in self.formats.items())
-        return bool(sum(sizes) == self.data_len)
+
+def _text(data: bytes, names: Collection[str]) -> Messages:
+    lines = defaultdict(list)
+    # What follows the last newline is cut off.
+    for line in data.decode("utf-8-sig", "replace").split("\n")[:-1]:
+        name, _, cells = line.partition(",")
+        if name in names or name == "FMT":
+            lines[name].append(cells)
+    tables, damaged = {}, False
+    for declaration in csv.reader(lines["FMT"], skipinitialspace=True, quoting=csv.QUOTE_NONE):
+        name, fields = "".join(declaration[2:3]), list(dict.fromkeys(declaration[4:]))
+        if name in names and lines[name] and fields:
+            rows = [line.split(",", len(fields) - 1) for line in lines[name]]
+            whole = [row for row in rows if len(row) == len(fields)]
+            damaged |= len(whole) < len(rows)
+            tables[name] = pd.DataFrame(whole, columns=fields, dtype=object).apply(_typed)
+    return Messages(tables, damaged)
 
 
-def read(path: Path, options: ReadOptions) -> Flight:
-    with path.open("rb") as file:
-        if file.read(len(_MAGIC)) != _MAGIC:
-            raise HeightFusionError("not an ArduPilot log: give the .BIN from the autopilot")
-    try:
-        with _silenced():
-            index = _Index(str(path))
-    except Exception:  # pymavlink has no one error for a bad file
-        raise HeightFusionError("the log is damaged at its start: use another copy") from None
-    with index:
-        log = AutopilotLog(path.name, options, index.is_whole())
-        log.take("range", busiest_first(_ranges(index)), needs="downward range finder (RFND)")
-        barometers = index.instances("BARO", "I") | index.instances("BAR2")
-        log.take("pressure", _column(barometers, "Press", "pressure_pa"), needs="barometer (BARO)")
-        log.take("imu", _imus(index))
-        filters = index.instances("XKF5", "C") | index.instances("NKF5", "C")
-        log.take("peer_height", _column(filters, "HAGL", "peer_height_m"))
-        return log.flight()
+def _typed(cells: pd.Series) -> pd.Series:
+    text = cells.str.strip()
+    return (
+        text if cells.name in _TEXT_FIELDS else pd.to_numeric(text, errors="coerce").astype(float)
+    )
 
 
 @contextmanager
@@ -90,49 +104,3 @@ def _silenced() -> Iterator[None]:
         finally:
             os.dup2(saved, _STDERR)
             os.close(saved)
-
-
-def _column(instances: dict[str, pd.DataFrame], field: str, column: str) -> dict[str, pd.DataFrame]:
-    return {
-        name: stream(table["time_s"], **{column: table[field]})
-        for name, table in instances.items()
-        if field in table
-    }
-
-
-def _ranges(index: _Index) -> dict[str, pd.DataFrame]:
-    instances = index.instances("RFND", "Instance")
-    if "Dist1" in (old := instances.get("RFND.0", ())):  # two sensors to a message
-        instances = {
-            f"RFND.{n - 1}": old.rename(columns={f"{x}{n}": x for x in ("Dist", "Stat", "Orient")})
-            for n in (1, 2)
-            if f"Dist{n}" in old and old[f"Dist{n}"].any()
-        }
-    ranges = {}
-    for name, table in instances.items():
-        table = table.assign(Stat=table.get("Stat", _GOOD), Orient=table.get("Orient", DOWNWARD))
-        table = table[table["Orient"] == DOWNWARD]
-        status, range_m = table["Stat"], table["Dist"]
-        # The log has the autopilot's verdict on each reading; its limits follow from those.
-        low_m = range_m[status == _GOOD].min() if (status == _TOO_LOW).any() else np.nan
-        range_m = range_m.mask(status < _TOO_LOW, 0.0).mask(status == _TOO_HIGH, np.inf)
-        range_m = range_m.mask(
-            (status == _TOO_LOW) & ~range_m.between(0, low_m, "neither"), -np.inf
-        )
-        ranges[name] = stream(table["time_s"], range_m=range_m, range_min_m=low_m)
-    return ranges
-
-
-def _imus(index: _Index) -> dict[str, pd.DataFrame]:
-    attitude = index.instances("ATT").get("ATT.0")
-    if attitude is None:
-        return {}
-    roll, pitch = np.radians(attitude[["Roll", "Pitch"]].to_numpy().T)
-    down = np.stack([-np.sin(pitch), np.sin(roll) * np.cos(pitch), np.cos(roll) * np.cos(pitch)], 1)
-    columns = ["time_s", "AccX", "AccY", "AccZ"]
-    imus = index.instances("IMU", "I") or {"ATT.0": pd.DataFrame(columns=columns)}
-    forces = {name: table[columns].to_numpy(float) for name, table in imus.items()}
-    return {
-        name: imu_stream(attitude["time_s"].to_numpy(), down, force[:, 0], force[:, 1:])
-        for name, force in forces.items()
-    }

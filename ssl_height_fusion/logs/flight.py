@@ -10,19 +10,23 @@ import pandas as pd
 class Flight:
     """A log's samples, in the order in which the estimator is to be fed.
 
-    `rows` has `time_s`, `range_m` and `pressure_pa`, and may have `truth_m`, `accel_z_mps2`,
-    `tilt_rad`, `up_x`, `up_y`, `peer_height_m`, `range_min_m` and `range_max_m`. A cell is NaN
-    where its sensor has no new sample. A row is fed in the order IMU, pressure, range.
+    `rows` has `time_s`, `range_m` and `pressure_pa`, and may have the other `options.COLUMNS`. A
+    cell is NaN where its sensor has no new sample. A row is fed in the order IMU, landed, outside
+    altitude, pressure, ranges.
     """
 
     name: str
     rows: pd.DataFrame
     simulated: bool = False
     warnings: tuple[str, ...] = ()
-    # A node's recording also holds what the node ran with.
+    # The mounting that the log states, or all that a node was recording with.
     parameters: Mapping[str, object] = field(default_factory=dict)
     # The topic or sensor instance that each quantity was taken from, where there was a choice.
     sources: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def duration_s(self) -> float:
+        return float(self.rows["time_s"].max() - self.rows["time_s"].min())
 
     def fingerprint(self) -> str:
         """The same for the same samples."""

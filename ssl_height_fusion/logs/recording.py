@@ -1,25 +1,26 @@
 """The node's own recording, as a Flight."""
 
+import io
 import json
 import math
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.logs.flight import Flight
+from ssl_height_fusion.logs.options import ReadOptions
 from ssl_height_fusion.messages.recording import EVENTS, FORMAT, VERSION
 
 # In a Flight NaN means no sample, so a NaN reading becomes another that is just as invalid.
 _INVALID = {kind: -1.0 if kind.startswith("range") else math.inf for kind in EVENTS}
 
 
-def read_recording(path: Path) -> Flight:
+def read(name: str, data: bytes, _: ReadOptions) -> Flight:
     """Every event in arrival order, up to the first damaged line, as power loss leaves one."""
     events: dict[str, list[list[Any]]] = {kind: [] for kind in EVENTS}
     warnings: tuple[str, ...] = ()
-    with path.open(encoding="utf-8-sig", errors="replace") as lines:
+    with io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "replace") as lines:
         parameters = _parameters(lines.readline())
         for number, line in enumerate(lines, start=2):
             try:
@@ -34,10 +35,8 @@ def read_recording(path: Path) -> Flight:
         for kind, rows in events.items()
         if rows
     ]
-    rows = pd.concat(tables).sort_index() if tables else pd.DataFrame()
-    columns = dict.fromkeys(["time_s", "range_m", "pressure_pa", *rows.columns])
-    rows = rows.reindex(columns=list(columns)).reset_index(drop=True)
-    return Flight(path.stem, rows, warnings=warnings, parameters=parameters)
+    rows = pd.concat(tables).sort_index(ignore_index=True) if tables else pd.DataFrame()
+    return Flight(name.rpartition(".")[0], rows, warnings=warnings, parameters=parameters)
 
 
 def _parameters(line: str) -> dict[str, object]:

@@ -4,27 +4,42 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from ssl_height_fusion.logs.options import COLUMNS, ReadOptions
-
-Floats = NDArray[np.float64]
+from ssl_height_fusion.core.arrays import Floats
+from ssl_height_fusion.logs.options import COLUMNS
 
 
 def stream(time_s: ArrayLike, **columns: ArrayLike) -> pd.DataFrame:
     """One sensor's samples, under a Flight's column names."""
-    return pd.DataFrame({"time_s": time_s, **columns}, dtype=float)
+    return pd.DataFrame({"time_s": time_s, **columns})
 
 
-def merge(streams: Iterable[pd.DataFrame], options: ReadOptions) -> pd.DataFrame:
+def latest(samples: pd.DataFrame, column: str, times_s: ArrayLike, first: float = np.nan) -> Floats:
+    """At each of the times, the last sample's value, or `first` before there is one."""
+    places = np.searchsorted(samples["time_s"], times_s, side="right")
+    return np.asarray(np.append(first, samples[column])[places])
+
+
+def merge(streams: Iterable[pd.DataFrame]) -> pd.DataFrame:
     """Rows in time order. Different sensors' samples share a row when they share a time."""
     tables = [each.dropna(axis=1, how="all") for each in streams if len(each)]
     if not tables:
         return stream([], range_m=[], pressure_pa=[])
     samples = pd.concat(each.assign(repeat=each.groupby("time_s").cumcount()) for each in tables)
     rows = samples.groupby(["time_s", "repeat"], as_index=False).first()
-    for quantity in options.units.keys() - {"time"}:
-        if COLUMNS[quantity] in rows:
-            rows[COLUMNS[quantity]] *= options.scale(quantity)
-    filled = [name for name in COLUMNS.values() if name in rows and rows[name].count()]
+    return in_order(rows.astype({name: float for name in rows if name != "flight_mode"}))
+
+
+def in_order(rows: pd.DataFrame) -> pd.DataFrame:
+    """The three columns that every Flight has, and those of the others that aren't empty."""
+    filled = [
+        name for name in (*COLUMNS.values(), "command") if name in rows and rows[name].count()
+    ]
     return rows.reindex(columns=list(dict.fromkeys(["time_s", "range_m", "pressure_pa", *filled])))
+
+
+def cut_off(what: str, rows: pd.DataFrame) -> str:
+    """The warning for a log of which only these rows could be read."""
+    seconds = rows["time_s"].max() - rows["time_s"].min()
+    return f"{what} is cut off or damaged: {len(rows)} rows over {seconds:.1f} s could be read"

@@ -26,7 +26,7 @@ def read_parameter_file(path: Path) -> dict[str, object]:
     except yaml.YAMLError as error:
         reason = " ".join(str(error).split())[:200]
         raise HeightFusionError(f"{path} is not valid YAML: correct it ({reason})") from None
-    sections = list(_sections(document, ""))
+    sections = list(_sections(document, "", path))
     ours = [values for node, values in sections if fnmatchcase(NODE_NAME, node.split("/")[-1])]
     if not ours:
         raise HeightFusionError(
@@ -55,10 +55,18 @@ def typed(name: str, value: object) -> object:
         return value
 
 
-def _sections(tree: object, node: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    if isinstance(tree, dict) and node.count("/") < _MAX_DEPTH:
-        for key, branch in tree.items():
-            if key == _SECTION and node:
-                yield node, branch if isinstance(branch, dict) else {}
-            else:
-                yield from _sections(branch, f"{node}/{key}")
+def _sections(tree: object, node: str, path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    if not isinstance(tree, dict) or node.count("/") >= _MAX_DEPTH:
+        return
+    # ROS refuses the whole file for a value outside the sections, or for an empty section.
+    if stray := [key for key, branch in tree.items() if not isinstance(branch, dict)]:
+        names = [key for key in stray if key != _SECTION]
+        fault = f"{names[0]} is not under" if names else "there is nothing under"
+        raise HeightFusionError(
+            f"{path}: {fault} '{_SECTION}:': put the values below that line, indented further"
+        )
+    for key, branch in tree.items():
+        if key == _SECTION and node:
+            yield node, branch
+        else:
+            yield from _sections(branch, f"{node}/{key}", path)

@@ -13,11 +13,11 @@ from geometry_msgs import msg as geometry
 from rclpy.node import Node
 from rosgraph_msgs.msg import Clock
 from sensor_msgs import msg as sensors
-from std_msgs.msg import Header
+from std_msgs import msg as standard
 
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.core.timeline import SECOND_NS
-from ssl_height_fusion.logs.bag_messages import Messages
+from ssl_height_fusion.logs.bag.messages import Messages
 from ssl_height_fusion.logs.flight import Flight
 from ssl_height_fusion.ros.runtime import Stop
 
@@ -27,7 +27,7 @@ _CLOCK_PERIOD_S = 0.01
 _DEPTH = 200
 _TYPES = {
     f"{module.__name__.replace('.', '/')}/{name}": kind
-    for module in (geometry, sensors)
+    for module in (geometry, sensors, standard)
     for name, kind in vars(module).items()
     if isinstance(kind, type)
 }
@@ -53,7 +53,7 @@ class Player(Node):  # type: ignore[misc]
         store = SimpleNamespace(
             types={name: partial(_build, kind) for name, kind in _TYPES.items()}
         )
-        self._topics = [each for each in Messages(store).of_flight(rows) if len(each.rows)]
+        self._topics = Messages(store).of_flight(rows)
         names = [each.name.lstrip("/") for each in self._topics]
         self._names = [self.resolve_topic_name(name) for name in (*names, "/clock")]
         self._wait(_DISCOVERY_S, lambda: self._refuse_others(ours=0))
@@ -98,7 +98,7 @@ class Player(Node):  # type: ignore[misc]
             for topic, publisher in zip(self._topics, self._outputs.values(), strict=True)
         ]
         for row, topic, publisher in heapq.merge(*feeds, key=lambda item: item[0].Index):
-            header = Header(stamp=self._stamp(row.time_s), frame_id=topic.frame)
+            header = standard.Header(stamp=self._stamp(row.time_s), frame_id=topic.frame)
             yield row.time_s, publisher, topic.build(header, row)
 
     def _stamp(self, time_s: float) -> Time:

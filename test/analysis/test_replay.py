@@ -9,6 +9,7 @@ from ssl_height_fusion import HeightEstimator, Parameters
 from ssl_height_fusion.analysis.replay import flight_parameters, replay
 from ssl_height_fusion.analysis.simulator import Barometer, Imu, RangeSensor, Simulation
 from ssl_height_fusion.core.errors import HeightFusionError
+from ssl_height_fusion.logs.flight import Flight
 
 
 @pytest.fixture(scope="module")
@@ -82,3 +83,35 @@ def test_settings_go_on_top_of_what_was_recorded(flight):
     assert flight_parameters(recorded, {"range_max_m": 0.0}) == Parameters(range_delay_s=0.1)
     paper = Parameters(method="paper")
     assert flight_parameters(recorded, paper) == Parameters(method="paper", range_max_m=3.0)
+
+
+def test_every_input_reaches_the_estimator_in_order(monkeypatch):
+    calls = []
+
+    def noting(add):
+        return lambda self, *values: calls.append((add.__name__, *values)) or add(self, *values)
+
+    for name in ("add_imu", "add_landed", "add_outside_altitude", "add_pressure", "add_range"):
+        monkeypatch.setattr(HeightEstimator, name, noting(getattr(HeightEstimator, name)))
+    first = {
+        "time_s": 1.0,
+        "range_m": 1.5,
+        "pressure_pa": 1e5,
+        "accel_z_mps2": 0.5,
+        "tilt_rad": 0.1,
+    }
+    first |= {"landed": 0.0, "outside_altitude_m": 440.0, "range3_m": 1.5, "range3_max_m": 40.0}
+    rows = [first, {"time_s": 1.1, "range3_m": math.inf}, {"time_s": 1.2, "landed": 1.0}]
+    table = replay(Flight("all", pd.DataFrame(rows)))
+    assert calls == [
+        ("add_imu", 1.0, 0.5, 0.1, 0.0, 0.0),
+        ("add_landed", 1.0, False),
+        ("add_outside_altitude", 1.0, 440.0),
+        ("add_pressure", 1.0, 1e5),
+        ("add_range", 1.0, 1.5, 0.0, math.inf),
+        ("add_range", 1.0, 1.5, 0.0, 40.0, 2),
+        ("add_range", 1.1, math.inf, 0.0, math.inf, 2),
+        ("add_landed", 1.2, True),
+    ]
+    assert list(table.index) == [0, 1] and table["range3_verdict"][1] == "no echo"
+    assert (table.columns[-1], table["explanation"][0]) == ("explanation", "all agree")

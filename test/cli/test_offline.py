@@ -7,6 +7,7 @@ import pytest
 from rosbags.highlevel import AnyReader
 
 from ssl_height_fusion.cli.options import load_settings
+from ssl_height_fusion.core.errors import HeightFusionError
 
 PARAMS = """
 other_node:
@@ -43,11 +44,15 @@ def test_replay_writes_a_bag_with_inputs_and_estimates(run, tmp_path):
             "/pressure",
             "/truth",
             "/height",
-            "/height/odometry",
+            *(f"/height/{name}" for name in ("odometry", "status", "valid")),
+            *(f"/height/{name}_innovation" for name in ("range", "pressure")),
         }
-        *_, (connection, _, data) = reader.messages(reader.topics["/height"].connections)
-        pose = reader.deserialize(data, connection.msgtype).pose
-    last = pd.read_csv("a.csv").iloc[-1]
+        seen = {it.topic: reader.deserialize(data, it.msgtype) for it, _, data in reader.messages()}
+    pose, last = seen["/height"].pose, pd.read_csv("a.csv").ffill().iloc[-1]
+    status = {each.key: each.value for each in seen["/height/status"].status[0].values}
+    assert (status["valid"], status["mode"]) == ("true", last["mode"])
+    assert status["explanation"] == last["explanation"] and seen["/height/valid"].data
+    assert seen["/height/range_innovation"].data == pytest.approx(last["range_innovation_m"])
     assert pose.pose.position.z == pytest.approx(last["height_m"])
     assert pose.covariance[14] == pytest.approx(last["variance_m2"])
     assert run("replay", "a.mcap", "--out", "b.csv")[:2] == (0, "")
@@ -76,6 +81,10 @@ def test_set_goes_on_top_of_the_nodes_own_file(tmp_path):
         ("replay log.csv --out a.csv --params log.csv", "nothing for this node"),
         ("replay log.csv --out a.csv --unit range=yards", "use one of m, cm"),
         ("replay log.csv --out log.csv/a.csv", "log.csv"),
+        ("replay log.csv --out a.csv --use range=a --use range=b", "gives range twice"),
+        ("replay log.csv --out a.csv --unit range=m --unit range=cm", "gives range twice"),
+        ("replay log.csv --out a.csv --use range=a --use range2=a", "as two range sensors"),
+        ("replay log.csv --out a.csv --use imu=a", "leave out --use imu"),
         ("evaluate log.csv --use sonar=x", "--use doesn't know sonar"),
         ("evaluate gone.csv --report a.html", "gone.csv: no such file"),
         ("evaluate --report log.csv other.csv", "end its name in .html"),
@@ -115,12 +124,61 @@ def test_help_loads_no_heavy_library():
     assert (done.returncode, done.stdout) == (0, "\n")
 
 
-def test_a_missing_library_is_named():
-    done = python(
-        "import sys; sys.modules['pandas'] = None; sys.argv[1:] = ['replay', 'a', '--out', 'b'];"
-        "from ssl_height_fusion.cli.main import main; main()"
+def without(modules, *words, before=""):
+    return python(
+        f"import sys; sys.modules.update(dict.fromkeys({modules.split()}))\n"
+        f"sys.argv[1:] = {words}\n"
+        f"from ssl_height_fusion.cli.main import main\n{before}\nmain()"
     )
-    assert (done.returncode, done.stderr) == (
-        1,
-        "error: this command needs pandas: pip install pandas\n",
-    )
+
+
+def test_all_the_missing_libraries_are_named_in_one_message():
+    done = without("typer pandas pyulog", "replay", "a", "--out", "b")
+    message = "error: this command needs typer: pip install typer pandas pyulog\n"
+    assert (done.returncode, done.stderr) == (1, message)
+
+
+def test_a_missing_reader_is_named_by_evaluate(tmp_path):
+    (log := tmp_path / "a.BIN").write_bytes(b"\xa3\x95")
+    assert "pip install pymavlink" in without("pymavlink", "evaluate", str(log)).stderr
+
+
+@pytest.mark.parametrize("line", ["--help", "doctor --help", "play --help", "--version"])
+def test_help_and_the_version_need_no_library(line):
+    done = without("typer rich pandas numpy", *line.split())
+    assert done.returncode == 0 and "ssl-height" in done.stdout
+
+
+def test_a_bag_is_read_with_the_libraries_of_package_xml_alone(run):
+    run("convert", "log.csv", "bag")
+    read = "from ssl_height_fusion.logs.read import read_flight as r; f = r('bag');"
+    show = "sys.exit(print(f.rows['range_m'].count(), f.warnings))"
+    done = without("typer rich rosbags lz4 backports pyulog", before=read + show)
+    assert done.stdout == f"{pd.read_csv('log.csv')['range_m'].count()} ()\n"
+
+
+def test_pkg_resources_is_not_made_to_insist_on_the_offline_libraries():
+    pytest.importorskip("pkg_resources")
+    script = "import atexit; __requires__ = 'absent'; atexit.register(__import__, 'pkg_resources')"
+    assert "absent" not in without("", "--help", before=script).stderr
+    assert "absent" in python(script).stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "/**:\n  ros__parameters:\n  range_max_m: 4\n",
+        "/**:\n  ros__parameters:\n    max_sigma_m: 1\n  range_max_m: 4\n",
+        "/**:\n  ros__parameters:\n    max_sigma_m: 1\nrange_max_m: 4\n",
+    ],
+)
+def test_a_parameter_outside_its_section_is_refused_as_by_the_node(tmp_path, text):
+    (path := tmp_path / "params.yaml").write_text(text)
+    with pytest.raises(HeightFusionError, match="range_max_m is not under 'ros__parameters:'"):
+        load_settings(path, None)
+
+
+def test_a_terminal_is_shown_progress(run, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    assert "Replaying" in run("replay", "log.csv", "--out", "a.csv")[2]

@@ -1,5 +1,7 @@
 import shutil
 import sqlite3
+import subprocess
+import sys
 import tracemalloc
 from dataclasses import replace
 
@@ -10,6 +12,7 @@ from rosbags import rosbag1, rosbag2
 from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
+from ssl_height_fusion.analysis.replay import replay
 from ssl_height_fusion.analysis.simulator import Barometer, Imu, RangeSensor, Simulation
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.logs.options import ReadOptions
@@ -176,16 +179,16 @@ def test_a_split_bag_is_joined_and_a_missing_part_is_named(tmp_path):
 
 
 @pytest.mark.parametrize("plugin", [SQLITE, MCAP])
-def test_images_are_not_loaded(tmp_path, plugin):
-    pixels = {"data": np.zeros(4_000_000, np.uint8)}
-    images = topic("/camera", "sensor_msgs/msg/Image", pixels, times_s=TIMES_S[::100])
+def test_images_are_not_kept(tmp_path, plugin):
+    pixels = {"data": np.zeros(400_000, np.uint8)}
+    images = topic("/camera", "sensor_msgs/msg/Image", pixels, times_s=TIMES_S[::4])
     bag = record(tmp_path / "a", [*sensors(), *images], plugin=plugin)
     assert_sensors(read_flight(bag))
     tracemalloc.start()
     read_flight(bag)
     _, peak_bytes = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak_bytes < 2_000_000
+    assert peak_bytes < 5_000_000  # a chunk or two, of 40 MB
 
 
 def test_several_ranges_are_named_with_the_option_that_picks_one(tmp_path):
@@ -195,6 +198,8 @@ def test_several_ranges_are_named_with_the_option_that_picks_one(tmp_path):
     with pytest.raises(HeightFusionError, match="no range samples in /down: use one of /front"):
         read_flight(bag, ReadOptions({"range": "/down"}))
     assert_sensors(read_flight(bag, ReadOptions({"range": "sonar"})))
+    assert_sensors(both := read_flight(bag, ReadOptions({"range2": "/front"})))
+    assert set(both.rows["range2_m"]) == {3.0}
 
 
 def test_a_bag_without_a_sensor_names_its_topics(tmp_path):
@@ -314,3 +319,102 @@ def test_a_written_flight_reads_back_here_and_in_rosbags(tmp_path, name):
             reader.deserialize(data, it.msgtype).__msgtype__ for it, _, data in reader.messages()
         ]
     assert kinds.count(RANGE) == flight.rows["range_m"].count()
+
+
+@pytest.mark.parametrize("name", ["a.db3", "a.mcap", "a.bag"])
+def test_a_healthy_file_is_read_by_rosbags(tmp_path, monkeypatch, noetic, name):
+    store = noetic if name == "a.bag" else JAZZY
+    plugin = MCAP if name == "a.mcap" else SQLITE
+    bag = record(tmp_path / name, sensors(store), store, plugin)
+    monkeypatch.delattr("ssl_height_fusion.logs.bag.storage.Salvage")
+    assert_sensors(read_flight(bag))
+
+
+@pytest.mark.parametrize("frame", ["", "a", "abc", "sonar", "base_link", "a_longer_name"])
+def test_the_fields_are_found_after_a_frame_name_of_any_length(tmp_path, frame):
+    named = {"header.frame_id": frame}
+    tilted = {
+        "orientation.x": np.sin(0.1),
+        "orientation.w": np.cos(0.1),
+        "linear_acceleration.z": 5,
+    }
+    messages = [
+        *topic("/sonar", RANGE, named | {"range": RANGES_M, "min_range": 0.5, "max_range": 8.0}),
+        *topic("/baro", PRESSURE, named | {"fluid_pressure": 101325 - 12 * RANGES_M}),
+        *topic("/imu", IMU, named | tilted),
+        *topic("/mocap", POSE, named | {"pose.position.z": 7.0}),
+    ]
+    assert_sensors(flight := read_flight(record(tmp_path / "a", messages)))
+    expected = {"range_min_m": 0.5, "range_max_m": 8, "tilt_rad": 0.2, "truth_m": 7}
+    expected["accel_z_mps2"] = 5 * np.cos(0.2) - 9.80665
+    assert flight.rows.loc[0, list(expected)].to_dict() == pytest.approx(expected)
+
+
+def test_mavros_gives_the_raw_fix_the_land_detector_the_mode_and_a_raw_imu(tmp_path):
+    store, kind, fix = (
+        get_typestore(Stores.ROS2_JAZZY),
+        "mavros_msgs/msg/",
+        "sensor_msgs/msg/NavSatFix",
+    )
+    flags = "".join(f"bool {name}\n" for name in ("connected", "armed", "guided", "manual_input"))
+    header = "std_msgs/Header header\n"
+    store.register(
+        get_types_from_msg(f"{header}{flags}string mode\nuint8 system_status", kind + "State")
+        | get_types_from_msg(
+            f"{header}uint8 vtol_state\nuint8 landed_state", kind + "ExtendedState"
+        )
+    )
+    raw = {"orientation_covariance": -np.ones(9), "linear_acceleration.z": 10.80665}
+    states = {"landed_state": np.where(TIMES_S < START_S + 5, 1, 2)}
+    messages = [
+        *sensors(),
+        *topic("/mavros/imu/data_raw", IMU, raw),
+        *topic("/mavros/global_position/global", fix, {"altitude": 1.0}),
+        *topic("/mavros/global_position/raw/fix", fix, {"altitude": 440.0}),
+        *topic("/mavros/extended_state", kind + "ExtendedState", states, store),
+        *topic("/mavros/state", kind + "State", {"armed": True, "mode": "POSCTL"}, store),
+    ]
+    flight = read_flight(record(tmp_path / "a", messages, store))
+    expected = {"outside_altitude_m": 440, "armed": 1, "flight_mode": "POSCTL", "accel_z_mps2": 1}
+    assert flight.rows.loc[0, list(expected)].to_dict() == pytest.approx(expected)
+    assert flight.rows["landed"].tolist() == [1] * 100 + [0] * 300
+    assert not flight.warnings
+
+
+def test_the_mounting_comes_from_a_chain_of_static_transforms(tmp_path):
+    def link(parent, child, z_m, pitch_rad):
+        fields = {
+            "header.frame_id": parent,
+            "child_frame_id": child,
+            "transform.translation.z": z_m,
+        }
+        fields |= {"transform.rotation.y": np.sin(pitch_rad / 2)}
+        fields |= {"transform.rotation.w": np.cos(pitch_rad / 2)}
+        return next(topic("", "geometry_msgs/msg/TransformStamped", fields))[-1]
+
+    tree = JAZZY.types["tf2_msgs/msg/TFMessage"]
+    links = [link("base_link", "arm", -0.25, 0.0), link("arm", "sonar", -0.25, np.radians(60))]
+    messages = [
+        (START_S * 10**9, "/tf_static", tree.__msgtype__, tree(links)),
+        *topic("/sonar", RANGE, {"header.frame_id": "sonar", "range": 2 + RANGES_M % 0.02}),
+        *topic("/baro", PRESSURE, {"fluid_pressure": 101325 + RANGES_M % 0.02}),
+    ]
+    flight = read_flight(record(tmp_path / "a", messages))
+    height_m = 0.5 + 2.01 * np.cos(np.radians(30))
+    assert replay(flight)["height_m"].iloc[-1] == pytest.approx(height_m, abs=0.02)
+    assert replay(flight, {"range_position_m": (0, 0, 0)})["height_m"].iloc[-1] < height_m - 0.4
+
+
+def test_a_full_disk_is_an_error_of_one_line_that_leaves_nothing(tmp_path):
+    record(tmp_path / "a", sensors())
+    limited = "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (50_000, 50_000));"
+    program = [
+        sys.executable,
+        "-Bc",
+        f"{limited} from ssl_height_fusion.cli.main import main; main()",
+    ]
+    for name in ("b.db3", "b.mcap"):
+        words = [*program, "convert", tmp_path / "a", tmp_path / name]
+        done = subprocess.run(words, capture_output=True, text=True, timeout=60)
+        assert (done.returncode, done.stderr.count("\n")) == (1, 1), done.stderr
+        assert "space" in done.stderr and [each.name for each in tmp_path.iterdir()] == ["a"]

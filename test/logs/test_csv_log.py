@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -140,3 +141,82 @@ def test_one_row_is_not_a_flight(tmp_path):
     (path := tmp_path / "log.csv").write_text(HEADER + "0,1.2,101325\n")
     with pytest.raises(HeightFusionError, match="give a longer log"):
         read_flight(path)
+
+
+@pytest.mark.parametrize(
+    ("title", "pattern"),
+    [
+        ("time", "2025-06-30T12:00:{:04.1f}Z"),
+        ("Timestamp", "2025-06-30 12:00:{:06.3f}"),
+        ("time_s", "2025-06-30T14:00:{:04.1f}+02:00"),
+    ],
+)
+def test_dates_are_seconds_since_1970(read, title, pattern):
+    lines = (line.partition(",") for line in BODY.splitlines())
+    body = "".join(f"{pattern.format(float(time_s))},{rest}\n" for time_s, _, rest in lines)
+    rows = read(f"{title},range_m,pressure_pa\n{body}").rows
+    pd.testing.assert_frame_equal(rows, EXPECTED.assign(time_s=EXPECTED.time_s + 1751284800))
+    with pytest.raises(HeightFusionError, match="line 5: time_s '2025-13-01 10:00' is not a date"):
+        read(f"{title},range_m,pressure_pa\n{body}2025-13-01 10:00,1,101325\n")
+
+
+def test_a_time_in_numbers_needs_its_unit(read):
+    with pytest.raises(HeightFusionError, match="--unit time=s"):
+        read(CLEAN.replace("time_s", "time"))
+
+
+@pytest.mark.parametrize(
+    ("title", "scale", "units"),
+    [
+        ("baro_altitude_m", 1, {}),
+        ("Baro altitude (cm)", 100, {}),
+        ("pressure_pa", 1, {"pressure": "m"}),
+    ],
+)
+def test_a_barometric_altitude_becomes_the_standard_atmospheres_pressure(read, title, scale, units):
+    rows = read(f"time_s,range_m,{title}\n0,1,0\n1,2,{1000 * scale}\n", units=units).rows
+    assert rows["pressure_pa"].tolist() == pytest.approx([101325, 89874.6], abs=0.2)
+
+
+@pytest.mark.parametrize(
+    ("level", "slope", "fix"),
+    [(0, 1, "pressure=m"), (450, 1, "pressure=m"), (101.3, -0.012, "=kPa"), (0, 0, "=none")],
+)
+def test_pressures_that_no_air_has_are_refused_with_the_likely_cause(read, level, slope, fix):
+    def log(level, slope):
+        return HEADER + "".join(
+            f"{n / 10},{1 + n / 30},{level + slope * n / 30}\n" for n in range(90)
+        )
+
+    with pytest.raises(HeightFusionError, match=fix):
+        read(log(level, slope))
+    assert not read(log(1013, -0.12)).warnings
+    assert read(log(level, slope), use={"pressure": "none"}).rows["range_m"].count() == 90
+
+
+EVERYTHING = """time_s,range_m,pressure_pa,range2_m,range2_max_m,range4_cm,\
+landed,outside_altitude_m,peer_altitude_m,armed,flight_mode
+1,1.25,101325.5,1.5,40,175,TRUE,440.5,0.5,0,"Hold, 2"
+2,1.25,101325.5,inf,40,,FALSE,441.5,1.5,1,
+"""
+
+
+@pytest.mark.parametrize("name", ["copy.csv", "copy.mcap"])
+def test_every_input_and_the_mounting_survive_a_conversion(read, tmp_path, name):
+    mounting = {"range2_position_m": (0.1, 0.2, -0.3), "range2_rotation_rad": (0.25, -0.5, 0.0)}
+    flight = replace(read(EVERYTHING), parameters=mounting)
+    assert flight.rows.loc[0, ["range4_m", "landed", "flight_mode"]].tolist() == [
+        1.75,
+        1,
+        "Hold, 2",
+    ]
+    save_flight(flight, tmp_path / name)
+    copy = read_flight(tmp_path / name)
+    pd.testing.assert_frame_equal(copy.rows[flight.rows.columns], flight.rows, check_dtype=False)
+    assert {name: tuple(values) for name, values in copy.parameters.items()} == mounting
+    assert not copy.warnings
+
+
+def test_a_flight_mode_is_never_written_as_a_formula(read, tmp_path):
+    save_flight(read(EVERYTHING.replace("Hold, 2", "=1+1")), tmp_path / "copy.csv")
+    assert pd.read_csv(tmp_path / "copy.csv")["flight_mode"][0] == "'=1+1"

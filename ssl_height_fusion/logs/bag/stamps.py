@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-_AGREEMENT_S = 1.0
-_FASTEST_SIMULATION = 20.0
+_AGREEMENT_S = 1.0  # no transport delays a message this long
+_FASTEST_SIMULATION = 20.0  # times real time
 
 
 def on_one_clock(
@@ -25,7 +25,8 @@ def on_one_clock(
         if reference is not None:
             lag_s = reference["arrival_s"] - reference["stamp_s"]
             expected_s = expected_s - np.interp(expected_s, reference["arrival_s"], lag_s)
-        astray = ((times_s - expected_s).abs() > _AGREEMENT_S) | (not times_s.any())
+        times_s = times_s.fillna(expected_s)  # of messages that have no header
+        astray = ((times_s - expected_s).abs() > _AGREEMENT_S) | (table["stamp_s"] == 0).all()
         if astray.any() and (name not in steady or astray.mean() > 0.5):
             times_s = times_s.mask(astray, expected_s)
             warnings.append(

@@ -1,90 +1,74 @@
-"""Raw messages out of MCAP, ROS 1 and sqlite3 bag files.
+"""What can be read of an MCAP, ROS 1 or sqlite3 bag file that is cut off.
 
-rosbags needs an index, which a power loss leaves none of, and loads whole chunks of images.
-So the files are walked here, from the start, stepping over the messages that aren't wanted.
+rosbags needs a file's index, and a power loss leaves none. So the file is walked from its start.
 """
 
-import bz2
 import io
 import sqlite3
 import struct
 import sys
-from collections.abc import Collection
+from collections.abc import Callable
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
-from typing import BinaryIO
-
-from lz4.frame import LZ4FrameDecompressor
+from typing import Any, BinaryIO, NamedTuple
 
 from ssl_height_fusion.core.errors import HeightFusionError
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
-
-__all__ = ["Channel", "Storage", "zstd"]
-
-_DECOMPRESSORS = {
-    "zstd": zstd.ZstdDecompressor,
-    "lz4": LZ4FrameDecompressor,
-    "bz2": bz2.BZ2Decompressor,
+_DECOMPRESSORS: dict[str, Callable[[], Any]] = {
+    "zstd": lambda: zstd().ZstdDecompressor(),
+    "lz4": lambda: import_module("lz4.frame").LZ4FrameDecompressor(),
+    "bz2": lambda: import_module("bz2").BZ2Decompressor(),
 }
-_DAMAGE = (EOFError, KeyError, ValueError, RuntimeError, struct.error, zstd.ZstdError)
 _MCAP_MAGIC, _ROS1_MAGIC, _SQLITE_MAGIC = b"\x89MCAP0\r\n", b"#ROSBAG V2.0\n", b"SQLite format 3"
 _MCAP_FOOTER, _MCAP_SCHEMA, _MCAP_CHANNEL, _MCAP_MESSAGE, _MCAP_CHUNK = 2, 3, 4, 5, 6
-_MCAP_METADATA = 12
 _ROS1_MESSAGE, _ROS1_HEADER, _ROS1_CHUNK, _ROS1_CONNECTION = 2, 3, 5, 7
 
 
-@dataclass
-class Channel:
+class Channel(NamedTuple):
     """A topic's serialised messages. Only a ROS 1 channel carries its type's definition."""
 
     topic: str
     kind: str
-    ros1_definition: str = ""
-    messages: list[tuple[int, bytes]] = field(default_factory=list)  # arrival in ns, and bytes
+    ros1_definition: str
+    messages: list[tuple[int, bytes]]  # arrival in ns, and bytes
 
 
-class Storage:
-    """Collects the messages of some types from one or more files."""
+def zstd() -> Any:
+    """The module, which only compressed bags need."""
+    return import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 
-    def __init__(self, kinds: Collection[str]) -> None:
-        self.channels: dict[tuple[str, str], Channel] = {}
-        self.metadata = ""
-        self._kinds = kinds
+
+class Salvage:
+    """A file's `channels`, with the wanted ones' messages, and whether it was `whole` after all."""
+
+    def __init__(self, path: Path, wanted: Callable[[str, str], bool]) -> None:
+        self.channels: list[Channel] = []
+        self.whole, self._wanted = False, wanted
         self._by_id: dict[int, Channel] = {}
         self._schemas: dict[int, str] = {}
-        self._closed = False
-
-    def load(self, path: Path) -> bool:
-        """Add what can be read of a file, and say whether that was all of it."""
-        self._by_id, self._closed = {}, False
         with path.open("rb") as file:
-            magic, size = file.read(16), path.stat().st_size
+            magic = file.read(16)
             if magic.startswith(_SQLITE_MAGIC):
-                return self._sqlite(path)
+                self._sqlite(path)
             for known, walk in ((_MCAP_MAGIC, self._mcap), (_ROS1_MAGIC, self._ros1)):
-                if magic.startswith(known):
-                    file.seek(len(known))
-                    with suppress(*_DAMAGE):
-                        walk(file, size)
-                        return self._closed
+                try:
+                    if magic.startswith(known):
+                        file.seek(len(known))
+                        walk(file, path.stat().st_size)
+                except (EOFError, KeyError, ValueError, struct.error):
+                    self.whole = False
                     # The last message may be partly the zeros that a power loss leaves.
-                    filled = [each.messages for each in self._by_id.values() if each.messages]
-                    if filled:
-                        max(filled, key=lambda messages: messages[-1][0]).pop()
-        return False
+                    filled = [each.messages for each in self.channels if each.messages]
+                    del max(filled, key=lambda messages: messages[-1][0], default=[])[-1:]
 
     def _declare(self, number: int, topic: str, kind: str, definition: str = "") -> None:
-        channel = self.channels.setdefault((topic, kind), Channel(topic, kind, definition))
-        if kind in self._kinds:
-            self._by_id[number] = channel
+        self.channels.append(Channel(topic, kind, definition, []))
+        if self._wanted(topic, kind):
+            self._by_id[number] = self.channels[-1]
 
     def _mcap(self, file: BinaryIO, size: int) -> None:
-        while file.tell() < size and not self._closed:
+        while file.tell() < size and not self.whole:
             op, length = struct.unpack("<BQ", file.read(9))
             end = file.tell() + length
             if op == _MCAP_CHUNK:
@@ -107,9 +91,7 @@ class Storage:
             elif op == _MCAP_CHANNEL:
                 number, schema = struct.unpack("<HH", file.read(4))
                 self._declare(number, _sized(file, size).decode(), self._schemas.get(schema, ""))
-            elif op == _MCAP_METADATA:
-                self.metadata += file.read(length).decode(errors="replace")
-            self._closed = op == _MCAP_FOOTER
+            self.whole = op == _MCAP_FOOTER
             file.seek(end)
 
     def _ros1(self, file: BinaryIO, size: int) -> None:
@@ -133,10 +115,10 @@ class Storage:
                 topic, kind = header["topic"].decode(), about["type"].replace("/", "/msg/")
                 self._declare(_integer(header["conn"]), topic, kind, about["message_definition"])
             elif op == _ROS1_HEADER:
-                self._closed = 0 < _integer(header["index_pos"]) <= size
+                self.whole = 0 < _integer(header["index_pos"]) <= size
             file.seek(end)
 
-    def _sqlite(self, path: Path) -> bool:
+    def _sqlite(self, path: Path) -> None:
         # An unclosed bag may keep its last messages in a write-ahead log beside the file.
         unclosed = path.with_name(f"{path.name}-wal").exists()
         address = f"{path.resolve().as_uri()}?{'mode=ro' if unclosed else 'immutable=1'}"
@@ -144,16 +126,11 @@ class Storage:
             db.execute("PRAGMA writable_schema = ON")  # opens a file shorter than it claims to be
             for number, topic, kind in db.execute("SELECT id, name, type FROM topics"):
                 self._declare(number, topic, kind)
-            with suppress(sqlite3.DatabaseError):
-                self.metadata += "".join(
-                    row[0] for row in db.execute("SELECT metadata FROM metadata")
-                )
             numbers = ",".join(map(str, self._by_id))
             query = f"SELECT topic_id, timestamp, data FROM messages WHERE topic_id IN ({numbers})"
             for number, arrival_ns, data in db.execute(query):
                 self._by_id[number].messages.append((arrival_ns, data))
-            return True
-        return False
+            self.whole = True
 
 
 def _integer(data: bytes) -> int:
@@ -180,7 +157,8 @@ def _unpack(data: bytes, compression: str, size: int) -> bytes:
     """As much of a chunk as is there."""
     if compression not in _DECOMPRESSORS:
         raise HeightFusionError(f"unknown compression {compression}: convert the bag to zstd")
+    decompressor = _DECOMPRESSORS[compression]()
     try:
-        return bytes(_DECOMPRESSORS[compression]().decompress(data, max_length=size or -1))
-    except OSError as error:  # how bz2 reports damage
+        return bytes(decompressor.decompress(data, max_length=size or -1))
+    except Exception as error:  # each library has an error of its own
         raise EOFError from error
