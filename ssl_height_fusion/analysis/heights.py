@@ -4,11 +4,13 @@ import numpy as np
 import pandas as pd
 
 from ssl_height_fusion.core.barometer import pressure_altitude
-from ssl_height_fusion.core.geometry import MAX_RANGE_M
-from ssl_height_fusion.core.parameters import Parameters
+from ssl_height_fusion.core.geometry import Geometry, Sighting
+from ssl_height_fusion.core.parameters import RANGE_NAMES, Parameters
+from ssl_height_fusion.core.records import FUSED
 from ssl_height_fusion.logs.flight import Flight
 
-_ZEROING_S = 2.0
+_ZEROING_S = 2.0  # averages out the barometer's noise, and is over before it drifts
+_HAND_OVER_S = 0.5  # a range sensor that has had no usable reading for this long has none to give
 
 
 def series(rows: pd.DataFrame, column: str, name: str = "height_m") -> pd.DataFrame:
@@ -17,43 +19,55 @@ def series(rows: pd.DataFrame, column: str, name: str = "height_m") -> pd.DataFr
     return table[np.isfinite(table).all(axis=1)].sort_values("time_s", kind="stable")
 
 
+def sightings(flight: Flight, parameters: Parameters, sensor: int = 0) -> pd.DataFrame:
+    """What the estimator's geometry makes of each of one sensor's readings, by row."""
+    ranges = [f"{RANGE_NAMES[sensor]}_{end}" for end in ("m", "min_m", "max_m")]
+    rows = flight.rows.reindex(columns=["time_s", *ranges, "tilt_rad", "up_x", "up_y"])
+    tilts = rows[["time_s", "tilt_rad", "up_x", "up_y"]].fillna({"up_x": 0.0, "up_y": 0.0})
+    last_tilts = tilts.where(np.isfinite(rows["tilt_rad"]), axis=0).ffill()
+    sent = rows[ranges[0]].notna()
+    readings = rows[sent].iloc[:, :4].fillna({ranges[1]: 0.0, ranges[2]: np.inf})
+    geometry, seen = Geometry(parameters), []
+    for tilt, reading in zip(
+        last_tilts[sent].values.tolist(), readings.values.tolist(), strict=True
+    ):
+        geometry.add_tilt(*tilt)
+        seen.append(geometry.sight(*reading, sensor))  # type: ignore[call-arg]
+    table = pd.DataFrame(seen, readings.index, Sighting._fields)
+    table = table[["taken_s", "height_m", "reach_m"]].astype(float)
+    return table.assign(time_s=readings["time_s"], usable=[it.verdict is FUSED for it in seen])
+
+
 def range_heights(flight: Flight, parameters: Parameters) -> pd.Series:
-    """Every range as the height of base_link, usable or not, by row."""
-    rows = flight.rows.reindex(columns=["range_m", "tilt_rad", "up_x", "up_y"])
-    finite = rows.where(np.isfinite(rows))
-    tilt_rad, up_x, up_y = (finite[name].ffill().fillna(0.0) for name in rows.columns[1:])
-    x_m, y_m, z_m = parameters.range_position_m
-    return (rows["range_m"] - z_m) * np.cos(tilt_rad) - x_m * up_x - y_m * up_y
+    """Each reading of the first range sensor as the height of base_link, usable or not, by row."""
+    return sightings(flight, parameters)["height_m"].reindex(flight.rows.index)
 
 
-def range_alone(flight: Flight, parameters: Parameters) -> pd.DataFrame:
-    """The readings within the range and tilt limits, corrected for tilt and mounting."""
-    rows = flight.rows.reindex(
-        columns=["time_s", "range_m", "range_min_m", "range_max_m", "tilt_rad"]
-    )
-    range_m = rows["range_m"]
-    low_m = parameters.range_min_m or rows["range_min_m"].fillna(0.0)
-    high_m = parameters.range_max_m or rows["range_max_m"].fillna(np.inf)
-    within = ((range_m >= low_m) & (range_m < high_m)) | (low_m >= high_m)
-    tilted = rows["tilt_rad"].abs().where(np.isfinite).ffill() > parameters.max_tilt_rad
-    usable = within & ~tilted & range_m.between(0.0, MAX_RANGE_M, inclusive="neither")
-    return series(rows.assign(height_m=range_heights(flight, parameters))[usable], "height_m")
+def range_alone(flight: Flight, parameters: Parameters, clock: str = "time_s") -> pd.DataFrame:
+    """Usable heights, from the first range sensor that has any at the time.
+
+    They are timed by their stamps or, with the clock `taken_s`, when they were measured.
+    """
+    track = series(flight.rows[:0], "range_m")
+    for sensor, name in enumerate(RANGE_NAMES):
+        if f"{name}_m" in flight.rows and len(seen := sightings(flight, parameters, sensor)):
+            own = series(seen.assign(time_s=seen[clock])[seen["usable"]], "height_m")
+            before_s = np.append(-np.inf, track["time_s"])
+            last_s = before_s[np.searchsorted(before_s, own["time_s"], side="right") - 1]
+            track = series(
+                pd.concat([track, own[own["time_s"] - last_s > _HAND_OVER_S]]), "height_m"
+            )
+    return track
 
 
-def barometer_alone(flight: Flight, parameters: Parameters) -> pd.DataFrame:
-    """Standard-atmosphere altitude, zeroed on the first usable ranges."""
+def barometer_alone(flight: Flight, ranges: pd.DataFrame) -> pd.DataFrame:
+    """Standard-atmosphere altitude, zeroed on the first of these ranges."""
     pressures = series(flight.rows, "pressure_pa")
     readings = map(pressure_altitude, pressures["height_m"].tolist())
     altitudes_m = [reading[0] if reading else np.nan for reading in readings]
     track = pressures.assign(height_m=np.array(altitudes_m, dtype=float)).dropna()
-    ranges = range_alone(flight, parameters)
     if track.empty or ranges.empty:
         return track
     first = ranges[ranges["time_s"] <= ranges["time_s"].iloc[0] + _ZEROING_S]
     gaps_m = np.interp(first["time_s"], track["time_s"], track["height_m"]) - first["height_m"]
     return track.assign(height_m=track["height_m"] - gaps_m.median())
-
-
-def autopilot(flight: Flight, parameters: Parameters) -> pd.DataFrame:
-    """The height that the autopilot logged, if any."""
-    return series(flight.rows, "peer_height_m")

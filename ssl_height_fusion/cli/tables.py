@@ -1,45 +1,46 @@
 """Evaluations on the terminal."""
 
-from collections.abc import Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
 
 from rich import box
 from rich.console import Console
-from rich.progress import track
 from rich.table import Column, Table
 
 from ssl_height_fusion.analysis.evaluation import summary as summary_of
 from ssl_height_fusion.cli.terminal import printable
 
-Item = TypeVar("Item")
-
-
-def with_progress(items: Iterable[Item], total: int) -> Iterable[Item]:
-    console = Console(stderr=True)
-    quiet = total < 2 or not console.is_terminal
-    return track(items, "Evaluating", total, console=console, transient=True, disable=quiet)
-
 
 def print_evaluations(summaries: Sequence[summary_of.Summary]) -> None:
-    console = Console(markup=False, emoji=False, highlight=False)
+    """Everything about one log; of several, the verdicts and findings, and a summary."""
+    console, alone = Console(markup=False, emoji=False, highlight=False), len(summaries) == 1
     for summary in (each for each in summaries if "error" not in each):
         facts = ["simulated"] * summary["simulated"] + [f"{summary['duration_s']:.0f} s"]
         facts += [f"{quantity} from {source}" for quantity, source in summary["sources"].items()]
-        console.print(printable(f"{summary['log']} ({', '.join(facts)})"), style="bold")
-        console.print(summary["verdict"]["headline"])
-        if summary["scores"]:
-            _print_table(console, summary_of.score_table(summary))
-        for detail in summary["verdict"]["details"] if len(summaries) == 1 else ():
+        verdict = summary["verdict"]
+        console.print(printable(f"{summary['log']} ({', '.join(facts)})"))
+        console.print(f"{verdict['grade'].capitalize()}: {verdict['meaning']}.", style="bold")
+        console.print(verdict["headline"])
+        for table in summary_of.log_tables(summary)[: None if alone else 1]:
+            _print_table(console, table)
+        for detail in verdict["details"] if alone else ():
             console.print(f"- {detail}")
-    if len(summaries) > 1:
+        for finding in summary["findings"]:
+            console.print(f"Finding: {finding['text']}")
+        if alone:
+            console.print("\nTo fly this vehicle, save this as vehicle.yaml:", style="bold")
+            console.print(summary["parameter_file"], soft_wrap=True)
+            console.print("and start the node with:", style="bold")
+            console.print(printable(summary["launch"]), soft_wrap=True, end="")
+        console.print()
+    if not alone:
         console.print("Summary", style="bold")
-        _print_table(console, summary_of.logs_table(summaries))
-        _print_table(console, summary_of.overall_table(summaries))
+        for table in summary_of.overview_tables(summaries):
+            _print_table(console, table)
 
 
 def _print_table(console: Console, table: summary_of.Table) -> None:
     first, *others = table.header
-    figures = (Column(name, justify="right", no_wrap=True) for name in others)
+    figures = (Column("\n".join(name.rsplit(" ", 1)), justify="right") for name in others)
     shown = Table(
         Column(first, overflow="fold"),
         *figures,
@@ -51,4 +52,4 @@ def _print_table(console: Console, table: summary_of.Table) -> None:
         shown.add_row(*map(printable, row))
     console.print(shown)
     if table.note:
-        console.print(table.note + "\n", style="dim")
+        console.print(table.note, style="dim")

@@ -1,88 +1,140 @@
 """One flight, run through every method and scored."""
 
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import pandas as pd
-from joblib import Parallel, delayed
 
-from ssl_height_fusion.analysis.evaluation.methods import METHODS
-from ssl_height_fusion.analysis.evaluation.reference import Reference, find_reference
+from ssl_height_fusion.analysis.evaluation.findings import Finding, find_faults
+from ssl_height_fusion.analysis.evaluation.methods import METHODS, has_own_origin
+from ssl_height_fusion.analysis.evaluation.phases import phase_scores
+from ssl_height_fusion.analysis.evaluation.reference import (
+    Reference,
+    as_logged,
+    main_case,
+    stress_cases,
+)
 from ssl_height_fusion.analysis.evaluation.scores import TRACK_COLUMNS, Score, score
 from ssl_height_fusion.analysis.replay import Settings, flight_parameters, replay
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.core.estimator import HeightEstimator
-from ssl_height_fusion.core.parameters import Parameters
 from ssl_height_fusion.core.records import Learning, Mapping, Verdict
 from ssl_height_fusion.logs.flight import Flight
 
 ACCEPTED = (Verdict.FUSED.value, Verdict.REPEATED.value)
-_ROWS_WORTH_A_PROCESS = 10_000
-_MOST_JOBS = 4
+_ROWS_WORTH_A_PROCESS = 10_000  # fewer are replayed in the time that one takes to start
+_OBSERVATIONS, _OBSERVED_EVERY_S = 1000, 0.2  # about one to a pixel, and no oftener than this
+
+Progress = Callable[[float], None]  # is told the share of the work that is done
+
+
+class Replayed(NamedTuple):
+    """The configured method on the log as it is."""
+
+    estimates: pd.DataFrame
+    history: pd.DataFrame  # `time_s`, the fields of Learning, and each Explanation's weight
+    learning: Learning
+    mapping: Mapping
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`estimates`, `history` and `mapping` are of the configured method on the log as it is."""
-
-    flight: Flight
-    parameters: Parameters
-    estimates: pd.DataFrame
-    history: pd.DataFrame  # `time_s` and the fields of Learning
-    learning: Learning
-    mapping: Mapping
-    reference: Reference
-    tracks: dict[str, pd.DataFrame]  # each method's, on the reference's flight
+    logged: Reference
+    replayed: Replayed
+    reference: Reference  # the main case, which `tracks` and `scores` are of
+    tracks: dict[str, pd.DataFrame]
     scores: dict[str, Score]
-
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        return self.flight.warnings + self.reference.warnings
-
-    def rejections(self, sensor: str) -> dict[str, float]:
-        """The share of the sensor's readings not used, by reason, the commonest first."""
-        verdicts = self.estimates[f"{sensor}_verdict"]
-        shares = verdicts[verdicts != ""].value_counts(normalize=True)
-        return {reason: float(share) for reason, share in shares.items() if reason not in ACCEPTED}
+    stress: dict[str, dict[str, Score]]  # by case and method, the main case included
+    phases: dict[str, Score]
+    findings: list[Finding]
 
 
-def evaluate(flight: Flight, settings: Settings = None, jobs: int = 1) -> Evaluation:
+def evaluate(
+    flight: Flight,
+    settings: Settings = None,
+    jobs: int = 1,
+    stress: bool = False,
+    progress: Progress | None = None,
+) -> Evaluation:
     """Judge every method against the flight's truth or, with none, on bridging hidden range."""
     parameters = flight_parameters(flight, settings)
-    flight = replace(flight, rows=flight.rows.reset_index(drop=True))
-    reference = find_reference(flight, parameters)
-    names = list(METHODS) if len(reference.times_s) else []
+    logged = as_logged(replace(flight, rows=flight.rows.reset_index(drop=True)), parameters)
+    main, ours = main_case(logged), parameters.method
+    quick = [name for name, method in METHODS.items() if not method.slow]
     # With truth, the configured method's track is the replay that is made anyway.
-    reruns = [name for name in names if not (reference.is_truth and name == parameters.method)]
-    # Forked workers start at once, where joblib's default ones would import everything again.
-    jobs = min(jobs, _MOST_JOBS) if len(flight.rows) > _ROWS_WORTH_A_PROCESS else 1
-    (estimates, history, learning, mapping), *others = Parallel(jobs, "multiprocessing")(
-        [delayed(_observed_replay)(flight, parameters)]
-        + [delayed(_track)(name, reference.flight, parameters) for name in reversed(reruns)]
-    )
-    made = {parameters.method: estimates} | dict(zip(reversed(reruns), others, strict=True))
-    tracks = {name: made[name] for name in names if made[name] is not None}
+    slow = [name for name in METHODS if name not in quick and (name != ours or main is not logged)]
+    runs = [(main, [name]) for name in reversed(slow)] + [(main, quick)]
+    runs += [(case, [*quick, ours]) for case in stress_cases(logged)] if stress else []
+    runs = [(case, names) for case, names in runs if len(case.times_s)]
+    work: list[Callable[[], Any]] = [
+        partial(_observed_replay, logged),
+        *(partial(_tracks, *run) for run in runs),
+    ]
+    jobs = jobs if len(flight.rows) > _ROWS_WORTH_A_PROCESS else 1
+    replayed, *made, findings = in_parallel([*work, partial(find_faults, logged)], jobs, progress)
+
+    tracks = {main.name: {ours: replayed.estimates} if main is logged else {}}
+    for (case, _), more in zip(runs, made, strict=True):
+        tracks.setdefault(case.name, {}).update(more)
     scores = {
-        name: result
-        for name, track in tracks.items()
-        if (result := score(track, reference, METHODS[name].own_origin))
+        case.name: _scores(case, tracks[case.name])
+        for case in {it.name: it for it, _ in runs}.values()
     }
+    phases = phase_scores(logged, replayed.estimates)
     return Evaluation(
-        flight, parameters, estimates, history, learning, mapping, reference, tracks, scores
+        logged,
+        replayed,
+        main,
+        tracks[main.name],
+        scores.get(main.name, {}),
+        scores if stress else {},
+        phases,
+        findings,
     )
 
 
-def _track(name: str, flight: Flight, parameters: Parameters) -> pd.DataFrame | None:
-    with suppress(HeightFusionError):  # a method that gives no estimate gets no score
-        return METHODS[name].run(flight, parameters).filter(TRACK_COLUMNS)
-    return None
+def in_parallel(
+    work: Sequence[Callable[[], Any]], jobs: int, progress: Progress | None
+) -> Iterator[Any]:
+    """The results, in order."""
+    with ProcessPoolExecutor(jobs := min(jobs, len(work))) as pool:
+        waits = [pool.submit(each).result for each in work] if jobs > 1 else work
+        for done, wait in enumerate(waits, 1):
+            yield wait()
+            if progress:
+                progress(done / len(work))
 
 
-def _observed_replay(
-    flight: Flight, parameters: Parameters
-) -> tuple[pd.DataFrame, pd.DataFrame, Learning, Mapping]:
-    seen: list[tuple[float, Learning, HeightEstimator]] = []
-    estimates = replay(flight, parameters, lambda at_s, it: seen.append((at_s, it.learning(), it)))
-    history = pd.DataFrame([{"time_s": at_s, **learning._asdict()} for at_s, learning, _ in seen])
-    _, learning, estimator = seen[-1]
-    return estimates, history, learning, estimator.mapping()
+def _tracks(case: Reference, names: list[str]) -> dict[str, pd.DataFrame]:
+    tracks = {}
+    for name in names:
+        with suppress(HeightFusionError):  # a method that gives no estimate gets no score
+            tracks[name] = METHODS[name].run(case).filter(TRACK_COLUMNS)
+    return tracks
+
+
+def _scores(case: Reference, tracks: dict[str, pd.DataFrame]) -> dict[str, Score]:
+    scores = {
+        it: score(tracks[it], case, has_own_origin(it, case)) for it in METHODS if it in tracks
+    }
+    return {name: result for name, result in scores.items() if result}
+
+
+def _observed_replay(logged: Reference) -> Replayed:
+    history: list[dict[str, object]] = []
+    estimators: set[HeightEstimator] = set()
+
+    def observe(at_s: float, estimator: HeightEstimator) -> None:
+        weights = {it.value: weight for it, weight in estimator.explanations().items()}
+        history.append({"time_s": at_s, **estimator.learning()._asdict(), **weights})
+        estimators.add(estimator)
+
+    times_s = logged.flight.rows["time_s"]
+    every_s = max((times_s.max() - times_s.min()) / _OBSERVATIONS, _OBSERVED_EVERY_S)
+    estimates = replay(logged.flight, logged.parameters, observe, every_s)
+    (estimator,) = estimators
+    return Replayed(estimates, pd.DataFrame(history), estimator.learning(), estimator.mapping())

@@ -1,14 +1,14 @@
 """Many logs, evaluated in parallel. One bad log doesn't stop the rest."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from joblib import Parallel, cpu_count, delayed
+from joblib import cpu_count
 
-from ssl_height_fusion.analysis.evaluation import evaluate
+from ssl_height_fusion.analysis.evaluation import Progress, evaluate, in_parallel
 from ssl_height_fusion.analysis.evaluation.summary import Summary, summarise
-from ssl_height_fusion.analysis.replay import Settings
 from ssl_height_fusion.analysis.report import Section, section
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.logs.options import ReadOptions
@@ -24,25 +24,23 @@ class Outcome(NamedTuple):
 
 def evaluate_logs(
     paths: Sequence[Path],
-    options: ReadOptions | None = None,
-    settings: Settings = None,
-    for_report: bool = False,
-    jobs: int = 0,
-) -> Iterator[Outcome]:
-    """Each log's outcome, in the order given. With no `jobs`, every core is used."""
-    share = 1 / len(paths) if for_report else 0.0
+    options: ReadOptions,
+    for_report: bool,
+    jobs: int,
+    progress: Progress,
+    **how: Any,
+) -> list[Outcome]:
+    """Each log's outcome, in order. With no `jobs`, every core is used. `how` is for `evaluate`."""
     jobs = jobs or cpu_count()
-    jobs_each = jobs if len(paths) == 1 else 1
-    yield from Parallel(min(jobs, len(paths)), return_as="generator")(
-        delayed(_outcome)(path, options, settings, share, jobs_each) for path in paths
-    )
+    outcome = partial(_outcome, options=options, share=for_report / len(paths), **how)
+    if len(paths) == 1:
+        return [outcome(path=paths[0], jobs=jobs, progress=progress)]
+    return list(in_parallel([partial(outcome, path=path) for path in paths], jobs, progress))
 
 
-def _outcome(
-    path: Path, options: ReadOptions | None, settings: Settings, share: float, jobs: int
-) -> Outcome:
+def _outcome(path: Path, options: ReadOptions, share: float, **how: Any) -> Outcome:
     try:
-        evaluation = evaluate(read_flight(path, options), settings, jobs)
+        evaluation = evaluate(read_flight(path, options), **how)
         summary = {"log": str(path), **summarise(evaluation)}
         return Outcome(summary, section(evaluation, share) if share else None)
     except HeightFusionError as error:

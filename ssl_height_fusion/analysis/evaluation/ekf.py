@@ -8,12 +8,9 @@ over the public flights.
 import numpy as np
 import pandas as pd
 
-from ssl_height_fusion.analysis.evaluation.scores import TRACK_COLUMNS
-from ssl_height_fusion.analysis.heights import barometer_alone, range_alone, series
-from ssl_height_fusion.core.estimator import MAX_ACCELERATION_MPS2
-from ssl_height_fusion.core.parameters import Parameters
-from ssl_height_fusion.logs.flight import Flight
+from ssl_height_fusion.analysis.evaluation.reference import Reference
 
+_COLUMNS = ["time_s", "height_m", "variance_m2", "speed_mps"]
 _RANGE_VARIANCE_M2 = 0.05**2
 _PRESSURE_VARIANCE_M2 = 0.5**2
 _MANOEUVRE_M2PS3 = 0.2  # without an IMU
@@ -24,10 +21,10 @@ _GATE_SIGMAS = 5.0
 _RESET_AFTER_S = 1.0
 
 
-def plain_ekf(flight: Flight, parameters: Parameters) -> pd.DataFrame:
-    readings, has_imu = _readings(flight, parameters)
+def plain_ekf(case: Reference) -> pd.DataFrame:
+    readings, has_imu = _readings(case)
     if not readings:
-        return pd.DataFrame(columns=TRACK_COLUMNS, dtype=float)
+        return pd.DataFrame(columns=_COLUMNS, dtype=float)
     q_v, q_a = (_ACCELEROMETER_M2PS3, _BIAS_WALK_M2PS5) if has_imu else (_MANOEUVRE_M2PS3, 0.0)
     last_s, h = readings[0][:2]
     v = a = b = hv = ha = hb = va = vb = ab = 0.0
@@ -70,23 +67,16 @@ def plain_ekf(flight: Flight, parameters: Parameters) -> pd.DataFrame:
                 hh, hv, ha = _RANGE_VARIANCE_M2, 0.0, 0.0
             bb, hb, vb, ab = hh + _PRESSURE_VARIANCE_M2, 0.0, 0.0, 0.0
         rows.append((time_s, h, hh, v))
-    return pd.DataFrame(rows, columns=TRACK_COLUMNS)
+    return pd.DataFrame(rows, columns=_COLUMNS)
 
 
-def _readings(
-    flight: Flight, parameters: Parameters
-) -> tuple[list[tuple[float, float, bool, float]], bool]:
+def _readings(case: Reference) -> tuple[list[tuple[float, float, bool, float]], bool]:
     """Time, height, whether it is a pressure, and the speed gained since the reading before."""
-    pressures = barometer_alone(flight, parameters).assign(is_pressure=True)
-    ranges = range_alone(flight, parameters).assign(is_pressure=False)
-    table = pd.concat([pressures, ranges]).sort_values("time_s", kind="stable")
-    imu = series(flight.rows, "accel_z_mps2", "accel")
-    imu = imu[imu["accel"].abs() < MAX_ACCELERATION_MPS2]
+    sensors = [case.barometer.assign(is_pressure=True), case.ranges.assign(is_pressure=False)]
+    table, imu = pd.concat(sensors).sort_values("time_s", kind="stable"), case.accelerations
     table["gain_mps"] = 0.0
     if len(imu) and len(table):
         intervals_s = imu["time_s"].diff().fillna(0.0).clip(upper=0.2)
-        speeds_mps = np.interp(
-            table["time_s"], imu["time_s"], (imu["accel"] * intervals_s).cumsum()
-        )
+        speeds_mps = np.interp(table["time_s"], imu["time_s"], (imu["mps2"] * intervals_s).cumsum())
         table["gain_mps"] = np.diff(speeds_mps, prepend=speeds_mps[0])
     return list(zip(*(table[name].tolist() for name in table), strict=True)), len(imu) > 0

@@ -5,15 +5,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ssl_height_fusion.analysis.evaluation.reference import Reference
+from ssl_height_fusion.analysis.evaluation.reference import LOGGED, Reference
 from ssl_height_fusion.core.arrays import Floats
 
-TRACK_COLUMNS = ["time_s", "height_m", "variance_m2", "speed_mps"]
-INTERVAL_SIGMAS = 1.96
-BLUNDER_M, BLUNDER_SIGMAS = 0.3, 4.0
-_LAGS_S = np.arange(-50, 101) / 100
-_LAG_MOMENTS = 2000
-_SPEED_SPAN_S = 0.2
+TRACK_COLUMNS = ["time_s", "height_m", "variance_m2", "speed_mps", "valid"]
+INTERVAL_SIGMAS = 1.96  # holds 95 % of a normal error
+BLUNDER_M, BLUNDER_SIGMAS = 0.3, 4.0  # enough to hit the ground, and to be sure of it
+_LAGS_S = np.arange(-50, 101) / 100  # the delays that are tried
+_LAG_MOMENTS = 2000  # more are slower, and no surer
+_SPEED_SPAN_S = 0.2  # of a difference in height that stands in for a speed
 
 
 class Score(NamedTuple):
@@ -25,6 +25,9 @@ class Score(NamedTuple):
     p95_m: float
     offset_m: float
     mean_with_offset_m: float
+    max_m: float
+    seconds: float
+    invalid: float | None = None  # share of moments at which the status was invalid
     coverage: float | None = None  # share of moments with the reference in the 95 % interval
     width: float | None = None  # predicted over actual error; 1 is honest
     blunders: float | None = None  # share of moments far off, and sure of it
@@ -36,12 +39,12 @@ def held_at(track: pd.DataFrame, times_s: Floats) -> pd.DataFrame:
     """The track's last row at or before each time, so that latency counts; NaN before its first."""
     track_s = np.maximum.accumulate(track["time_s"].to_numpy())
     rows = np.searchsorted(track_s, times_s + 1e-6, side="right") - 1
-    return track.filter(TRACK_COLUMNS).reset_index(drop=True).reindex(rows)
+    return track.reset_index(drop=True).reindex(rows)
 
 
 def score(track: pd.DataFrame, reference: Reference, own_origin: bool = False) -> Score | None:
     """None if the track has no estimate for any of the reference's moments."""
-    held = held_at(track, reference.times_s)
+    held = held_at(track.filter(TRACK_COLUMNS), reference.times_s)
     begun = held["height_m"].notna().to_numpy()
     if not begun.any():
         return None
@@ -56,6 +59,9 @@ def score(track: pd.DataFrame, reference: Reference, own_origin: bool = False) -
         p95_m=float(np.percentile(errors_m, 95)),
         offset_m=offset_m,
         mean_with_offset_m=float(np.abs(gaps_m).mean()),
+        max_m=float(errors_m.max()),
+        seconds=_seconds(times_s),
+        invalid=1.0 - float(held["valid"].mean()) if "valid" in held else None,
     )
     if "variance_m2" in held:
         sigmas_m = np.sqrt(held["variance_m2"].to_numpy())
@@ -64,7 +70,7 @@ def score(track: pd.DataFrame, reference: Reference, own_origin: bool = False) -
             width=float(sigmas_m.mean() * np.sqrt(2 / np.pi) / max(result.mean_m, 1e-6)),
             blunders=float(np.mean(errors_m > np.maximum(BLUNDER_M, BLUNDER_SIGMAS * sigmas_m))),
         )
-    if not reference.is_truth:
+    if not reference.is_truth or reference.name != LOGGED:
         return result
     if "speed_mps" in held:
         speeds_mps = held["speed_mps"].to_numpy()
@@ -74,6 +80,13 @@ def score(track: pd.DataFrame, reference: Reference, own_origin: bool = False) -
         lag_s=_lag_s(track, times_s, right_m),
         speed_rms_mps=_rms(speeds_mps - _slope(reference.track, times_s)),
     )
+
+
+def _seconds(times_s: Floats) -> float:
+    """The time that these moments stand for, without the breaks between them."""
+    steps_s = np.diff(times_s)
+    usual_s = float(np.median(steps_s)) if len(steps_s) else 0.0
+    return usual_s + float(np.where(steps_s > max(0.5, 2.5 * usual_s), usual_s, steps_s).sum())
 
 
 def _rms(values: Floats) -> float:

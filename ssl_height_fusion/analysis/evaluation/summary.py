@@ -1,29 +1,42 @@
 """Evaluations as plain data, for JSON, and as rows of text, for the terminal and the report."""
 
 import math
-from collections.abc import Sequence
+import shlex
+from collections.abc import Mapping, Sequence
 from os.path import commonpath
 from pathlib import Path
 from statistics import fmean, geometric_mean
 from typing import Any, NamedTuple
 
 import numpy as np
+import yaml
 
 from ssl_height_fusion.analysis.evaluation import Evaluation
 from ssl_height_fusion.analysis.evaluation.methods import METHODS
-from ssl_height_fusion.analysis.evaluation.verdict import judge
+from ssl_height_fusion.analysis.evaluation.scores import Score
+from ssl_height_fusion.analysis.evaluation.verdict import judge, percent, rejections
+from ssl_height_fusion.analysis.replay import honoured
+from ssl_height_fusion.core.parameters import RANGE_NAMES
 
 Summary = dict[str, Any]
 _COLUMNS = {
+    "seconds": ("scored s", "{:.0f}"),
     "mean_m": ("mean m", "{:.3f}"),
     "rms_m": ("RMS m", "{:.3f}"),
     "p95_m": ("p95 m", "{:.3f}"),
+    "max_m": ("max m", "{:.2f}"),
     "coverage": ("coverage", "{:.0%}"),
+    "blunders": ("blunders", "{:.1%}"),
+    "invalid": ("invalid", "{:.0%}"),
     "lag_s": ("lag s", "{:.2f}"),
     "speed_rms_mps": ("speed m/s", "{:.2f}"),
     "offset_m": ("offset m", "{:+.2f}"),
 }
-_SMALLEST_ERROR_M = 0.001
+_OF_METHODS = [key for key in _COLUMNS if key not in ("seconds", "blunders", "invalid")]
+_OF_PARTS = ["seconds", "mean_m", "max_m", "coverage", "blunders"]
+_SMALLEST_ERROR_M = 0.001  # keeps a ratio finite
+_REFERENCE_ERROR_M = 0.02  # the benchmark adds it to both sides of a ratio
+_PRESETS = {"distance_sensor": "mavros_px4", "RFND": "mavros_ardupilot"}  # by the range's source
 
 
 class Table(NamedTuple):
@@ -33,81 +46,129 @@ class Table(NamedTuple):
 
 
 def summarise(evaluation: Evaluation) -> Summary:
-    flight, reference, estimates = evaluation.flight, evaluation.reference, evaluation.estimates
-    times_s = flight.rows["time_s"]
+    logged, (estimates, _, learning, _) = evaluation.logged, evaluation.replayed
+    flight, times_s = logged.flight, logged.flight.rows["time_s"]
     return {
         "simulated": flight.simulated,
         "duration_s": float(times_s.max() - times_s.min()),
         "sources": dict(flight.sources),
-        "warnings": list(evaluation.warnings),
-        "method": evaluation.parameters.method,
-        "parameters": evaluation.parameters.changed(),
-        "reference": "truth" if reference.is_truth else "hidden range",
-        "mounting_offset_m": reference.mounting_offset_m if reference.is_truth else None,
+        "warnings": list(flight.warnings + logged.warnings),
+        "method": logged.parameters.method,
+        "parameters": logged.parameters.changed(),
+        "reference": "truth" if logged.is_truth else "hidden range",
+        "mounting_offset_m": logged.mounting_offset_m if logged.is_truth else None,
         "verdict": judge(evaluation)._asdict(),
-        "scores": {name: score._asdict() for name, score in evaluation.scores.items()},
-        "rejected": {sensor: evaluation.rejections(sensor) for sensor in ("range", "pressure")},
+        "scores": _plain(evaluation.scores),
+        "phases": _plain(evaluation.phases),
+        "stress": {case: _plain(scores) for case, scores in evaluation.stress.items()},
+        "invalid": 1.0 - float(estimates["valid"].mean()),
+        "rejected": {sensor: rejections(evaluation, sensor) for sensor in ("range", "pressure")},
         "terrain_steps": int(estimates["terrain_steps"].diff().clip(lower=0).sum()),
         "learned": {
             name: np.asarray(value).item() if value is not None and math.isfinite(value) else None
-            for name, value in evaluation.learning._asdict().items()
+            for name, value in learning._asdict().items()
         },
+        "findings": [finding._asdict() for finding in evaluation.findings],
+        "parameter_file": _parameter_file(evaluation),
+        "launch": _launch_line(flight.sources),
     }
+
+
+def _plain(scores: Mapping[str, Score]) -> dict[str, Summary]:
+    return {name: score._asdict() for name, score in scores.items()}
+
+
+def _parameter_file(evaluation: Evaluation) -> str:
+    parameters = evaluation.logged.parameters
+    values = {"method": parameters.method, **parameters.changed()}
+    for finding in evaluation.findings:
+        values |= finding.settings or {}
+    section = {"ros__parameters": honoured(values, parameters.method)}
+    return str(yaml.safe_dump({"/**": section}, sort_keys=False))
+
+
+def _launch_line(sources: Mapping[str, str]) -> str:
+    inputs = (*RANGE_NAMES, "pressure", "imu", "landed")
+    words = [f"{it}:={sources[it]}" for it in inputs if sources.get(it, "").startswith("/")]
+    if preset := _PRESETS.get(sources.get("range", "").partition(".")[0]):
+        words = [f"preset:={preset}"]
+    words = [*(words or ["range:=/your/range", "pressure:=/your/pressure"]), "params:=vehicle.yaml"]
+    return shlex.join(["ros2", "launch", "ssl_height_fusion", "fusion.launch.py", *words])
 
 
 def overall(summaries: Sequence[Summary]) -> Summary:
     """Each method's error as a ratio to the configured one's (geometric mean), and its coverage."""
     methods = {}
     judged = [each for each in summaries if each.get("method") in each.get("scores", ())]
-    for name, method in METHODS.items():
+    for name in METHODS:
         pairs = [
-            (each["scores"][name], each["scores"][each["method"]])
-            for each in judged
-            if name in each["scores"]
-            and (each["reference"] == "truth" or not method.sees_hidden_range)
+            (it["scores"][name], it["scores"][it["method"]])
+            for it in judged
+            if name in it["scores"]
         ]
         if pairs:
             coverages = [its["coverage"] for its, _ in pairs if its["coverage"] is not None]
             methods[name] = {
                 "logs": len(pairs),
-                "error_ratio": geometric_mean(
-                    _error_m(its) / _error_m(ours) for its, ours in pairs
-                ),
+                "error_ratio": _ratio(pairs, _SMALLEST_ERROR_M),
                 "coverage": fmean(coverages) if coverages else None,
             }
     failed = sum("error" in each for each in summaries)
     return {"evaluated": len(summaries) - failed, "failed": failed, "methods": methods}
 
 
-def score_table(summary: Summary) -> Table:
-    """One log's methods, without the columns that none of them has."""
-    scores = summary["scores"]
-    shown = [key for key in _COLUMNS if any(each[key] is not None for each in scores.values())]
-    unfair = [n for n in scores if METHODS[n].sees_hidden_range and summary["reference"] != "truth"]
-    rows = [
-        [METHODS[name].label + "*" * (name in unfair), *(_cell(key, each[key]) for key in shown)]
-        for name, each in scores.items()
+def log_tables(summary: Summary) -> list[Table]:
+    """One log's methods, its phases and its stress cases, where it has them."""
+    methods = {METHODS[name].label: it for name, it in summary["scores"].items()}
+    truth = summary["reference"] == "truth"
+    task = "Against the truth" if truth else "While the range is hidden"
+    judge = "against the truth" if truth else "against the range that it was given"
+    invalid = f"The status was invalid for {percent(summary['invalid'])} of the whole log."
+    tables = [
+        _table("method", methods, _OF_METHODS, f"{task}, after taking off the offset."),
+        _table(
+            "phase",
+            summary["phases"],
+            [*_OF_PARTS, "invalid"],
+            f"The log as it is, {judge}. {invalid}",
+        ),
+        _stress_table(summary["stress"], summary["method"]),
     ]
-    note = "Errors are after taking off the offset." + " * Had the hidden range." * bool(unfair)
-    return Table(["method", *(_COLUMNS[key][0] for key in shown)], rows, note)
+    return [table for table in tables if table.rows]
 
 
-def logs_table(summaries: Sequence[Summary]) -> Table:
-    rows = []
-    folder = commonpath([Path(each["log"]).absolute().parent for each in summaries])
+def _table(what: str, scores: Mapping[str, Summary], keys: list[str], note: str = "") -> Table:
+    """Without the columns that no row has."""
+    keys = [key for key in keys if any(it.get(key) is not None for it in scores.values())]
+    rows = [[name, *(_cell(key, it.get(key)) for key in keys)] for name, it in scores.items()]
+    return Table([what, *(_COLUMNS[key][0] for key in keys)], rows, note)
+
+
+def _stress_table(stress: Mapping[str, Summary], method: str) -> Table:
+    stress = {case: scores for case, scores in stress.items() if method in scores}
+    table, ratios = _table("case", {case: it[method] for case, it in stress.items()}, _OF_PARTS), []
+    for name in ("ekf", "autopilot"):
+        if pairs := [(it[method], it[name]) for it in stress.values() if name in it]:
+            ratios.append(f"{_ratio(pairs, _REFERENCE_ERROR_M):.2f} of the {METHODS[name].label}'s")
+            table.header.append(f"{METHODS[name].label.removeprefix('plain ')} m")
+            for row, scores in zip(table.rows, stress.values(), strict=True):
+                row.append(_cell("mean_m", scores.get(name, {}).get("mean_m")))
+    return table._replace(note=f"Over these cases the mean error is {' and '.join(ratios)}.")
+
+
+def overview_tables(summaries: Sequence[Summary]) -> list[Table]:
+    """Several logs, a row each, and each method over all of them."""
+    logs, folder = [], commonpath([Path(each["log"]).absolute().parent for each in summaries])
     for each in summaries:
-        ours = each.get("scores", {}).get(each.get("method"), {})
-        name = str(Path(each["log"]).absolute().relative_to(folder)) + " (simulated)" * each.get(
-            "simulated", False
+        name = str(Path(each["log"]).absolute().relative_to(folder))
+        ours, peer = (
+            each.get("scores", {}).get(it, {}) for it in (each.get("method"), "autopilot")
         )
+        figures = [_cell(key, ours.get(key)) for key in _OF_PARTS[:4]]
         grade = each["verdict"]["grade"] if "verdict" in each else "failed"
-        figures = (_cell(key, ours.get(key)) for key in ("mean_m", "coverage"))
-        rows.append([name, each.get("reference", "-"), *figures, grade])
-    return Table(["log", "reference", "mean m", "coverage", "verdict"], rows)
-
-
-def overall_table(summaries: Sequence[Summary]) -> Table:
-    rows = [
+        name += " (simulated)" * each.get("simulated", False)
+        logs.append([name, *figures, _cell("mean_m", peer.get("mean_m")), grade])
+    methods = [
         [
             METHODS[name].label,
             str(it["logs"]),
@@ -117,11 +178,16 @@ def overall_table(summaries: Sequence[Summary]) -> Table:
         for name, it in overall(summaries)["methods"].items()
     ]
     note = "Error ratio: geometric mean over logs, to the configured method. Lower is better."
-    return Table(["method", "logs", "error ratio", "coverage"], rows, note)
+    return [
+        Table(
+            ["log", *(_COLUMNS[key][0] for key in _OF_PARTS[:4]), "autopilot m", "verdict"], logs
+        ),
+        Table(["method", "logs", "error ratio", "coverage"], methods, note),
+    ]
 
 
-def _error_m(score: Summary) -> float:
-    return float(max(score["mean_m"], _SMALLEST_ERROR_M))
+def _ratio(pairs: list[tuple[Summary, Summary]], floor_m: float) -> float:
+    return geometric_mean((a["mean_m"] + floor_m) / (b["mean_m"] + floor_m) for a, b in pairs)
 
 
 def _cell(key: str, value: float | None) -> str:

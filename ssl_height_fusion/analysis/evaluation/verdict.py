@@ -1,65 +1,134 @@
 """An evaluation in plain words."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ssl_height_fusion.analysis.evaluation import Evaluation
+import numpy as np
+
+from ssl_height_fusion.analysis.evaluation import ACCEPTED, Evaluation
 from ssl_height_fusion.analysis.evaluation.methods import METHODS
-from ssl_height_fusion.analysis.evaluation.scores import BLUNDER_M, Score, score
+from ssl_height_fusion.analysis.evaluation.phases import PARKED
+from ssl_height_fusion.analysis.evaluation.reference import FAULTS
+from ssl_height_fusion.analysis.evaluation.scores import Score
 from ssl_height_fusion.analysis.hiding import GAP_PERIOD_S, GAP_S
 
-_LEAST_COVERAGE = 0.85
-_MOST_BLUNDERS = 0.02
-_CAUTIOUS_WIDTH = 2.0
-_MOST_RESTING = 0.2
-_TIE = 1.1
-_TIE_M = 0.005
-_WORTH_NAMING = 0.005
+GRADES = {
+    "good": "worth flying, on this evidence",
+    "mixed": "honest about its error, but not clearly the one to fly",
+    "poor": "don't fly on it yet",
+    "unknown": "too little evidence to say",
+}
+_LEAST_EVIDENCE_S = 20.0  # four gaps; errors within one are much alike
+_LEAST_COVERAGE = 0.85  # a short flight may fall this far under 95 % by chance
+_MOST_BLUNDERS, _BLUNDER_S = 0.02, 1.0  # a second on a wrong height is enough to hit the ground
+_MOST_INVALID = 0.05  # of the time in flight; more, and a controller can't count on it
+_CAUTIOUS_WIDTH = 2.0  # an interval this much too wide wastes a good height
+_TIE, _TIE_M = 1.1, 0.005  # smaller differences are chance
+_WORTH_NAMING = 0.005  # a share that rounds to 1 %
 
 
 class Verdict(NamedTuple):
-    grade: str  # good, mixed, poor or unknown
+    grade: str  # one of GRADES
+    meaning: str
     headline: str
     details: list[str]
 
 
 def judge(evaluation: Evaluation) -> Verdict:
-    """The verdict on the configured method."""
-    ours = evaluation.scores.get(evaluation.parameters.method)
-    details = [*_sensors(evaluation), *_learned(evaluation.learning._asdict())]
-    if ours is None:
-        headline = (
-            "Nothing to judge by: no usable truth, and too little usable range in flight to hide."
-        )
-        return Verdict("unknown", headline, details)
-    rivals = {
-        METHODS[name].label: its.mean_m
-        for name, its in evaluation.scores.items()
-        if name != evaluation.parameters.method
-        and METHODS[name].onboard
-        and (evaluation.reference.is_truth or not METHODS[name].sees_hidden_range)
+    """The verdict on the configured method, over every case that can test its variance."""
+    method = evaluation.logged.parameters.method
+    cases = [it for name, it in evaluation.stress.items() if name != FAULTS] or [evaluation.scores]
+    cases = [it for it in cases if method in it]
+    alarms = list(_alarms(evaluation))
+    details = [*_sensors(evaluation), *_learned(evaluation.replayed.learning._asdict())]
+    if not cases:
+        grade = "poor" if alarms else "unknown"
+        nothing = "The log has no usable truth, and too little usable range in flight to hide."
+        return Verdict(grade, GRADES[grade], " ".join([*alarms, nothing]), details)
+    ours = [it[method] for it in cases]
+    seconds, coverage = sum(it.seconds for it in ours), _mean(ours, "coverage")
+    overconfident = coverage < _LEAST_COVERAGE or _mean(ours, "blunders") > _MOST_BLUNDERS
+    beaten, ranks = _ranks(cases, evaluation)
+    invalid = (aloft := evaluation.phases.get("in flight")) and (aloft.invalid or 0) > _MOST_INVALID
+    task = "Against the truth" if evaluation.logged.is_truth else "With the range hidden"
+    sentences = [
+        *alarms,
+        f"{task}, over {seconds:.0f} s{f' in {len(cases)} cases' * (len(cases) > 1)}, the estimate "
+        f"is off by {_mean(ours, 'mean_m'):.3f} m on average and by "
+        f"{max(it.max_m for it in ours):.2f} m at worst.",
+        f"Its variance {'is too confident' if overconfident else 'covers its error'}.",
+        *ranks,
+        *["Its status is often invalid in flight."] * bool(invalid),
+    ]
+    grade = "poor" if overconfident else "mixed" if beaten or invalid else "good"
+    if seconds < _LEAST_EVIDENCE_S:
+        more = "Fly for longer" + ", or add --stress" * (not evaluation.stress)
+        sentences.append(f"A verdict needs {_LEAST_EVIDENCE_S:g} s. {more}.")
+        grade = "unknown"
+    grade = "poor" if alarms else grade
+    honesty = f"The 95 % interval holds the reference {percent(coverage)} of the time"
+    if (width := _mean(ours, "width")) > _CAUTIOUS_WIDTH:
+        honesty += f", and is {width:.1f} times as wide as the errors call for"
+    details = [_basis(evaluation), honesty + ".", *details]
+    return Verdict(grade, GRADES[grade], " ".join(sentences), details)
+
+
+def _mean(scores: Sequence[Score], figure: str) -> float:
+    weights = [it.seconds + 1e-9 for it in scores]
+    return float(np.average([getattr(it, figure) for it in scores], weights=weights))
+
+
+def _alarms(evaluation: Evaluation) -> Iterator[str]:
+    """Confident errors, in the parts of the log where the reference can be trusted to show them."""
+    logged = evaluation.logged
+    parts = {
+        name: it for name, it in evaluation.phases.items() if logged.is_truth or name == PARKED
     }
-    best = min(rivals, key=rivals.__getitem__)
-    beaten = ours.mean_m > _TIE * rivals[best] + _TIE_M
-    rank = "ahead of" if rivals[best] > _TIE * ours.mean_m + _TIE_M else "level with"
-    task = (
-        "Against the truth" if evaluation.reference.is_truth else f"Through {GAP_S:g} s range gaps"
-    )
-    variance = "is too confident" if _overconfident(ours) else "covers its error"
-    headline = (
-        f"{task} the estimate is off by {ours.mean_m:.3f} m on average, "
-        f"{'behind' if beaten else rank} the best alternative ({best}, {rivals[best]:.3f} m). "
-        f"Its variance {variance}."
-    )
-    grade = "poor" if _overconfident(ours) else "mixed" if beaten else "good"
-    return Verdict(
-        grade, headline, [_basis(evaluation), _honesty(ours), *_in_flight(evaluation), *details]
-    )
+    if faulty := evaluation.stress.get(FAULTS, {}).get(logged.parameters.method):
+        parts[FAULTS] = faulty
+    for name, it in parts.items():
+        share = it.blunders or 0.0
+        if share > _MOST_BLUNDERS and share * it.seconds >= _BLUNDER_S:
+            yield (
+                f"{name.capitalize()}: for {share * it.seconds:.0f} s it is sure of a height that "
+                f"is wrong by up to {it.max_m:.2f} m."
+            )
 
 
-def _overconfident(ours: Score) -> bool:
-    return (ours.coverage or 0.0) < _LEAST_COVERAGE or (ours.blunders or 0.0) > _MOST_BLUNDERS
+def _ranks(cases: list[dict[str, Score]], evaluation: Evaluation) -> tuple[bool, list[str]]:
+    """Whether an onboard method is clearly better, and how the autopilot and the best one rank."""
+    method, errors_m = evaluation.logged.parameters.method, {}
+    for name in (it for it in METHODS if it != method and METHODS[it].onboard):
+        if shared := [case for case in cases if name in case]:
+            errors_m[name] = [
+                _mean([case[it] for case in shared], "mean_m") for it in (method, name)
+            ]
+    ranks = {
+        name: "behind"
+        if ours_m > _TIE * its_m + _TIE_M
+        else "ahead of"
+        if its_m > _TIE * ours_m + _TIE_M
+        else "level with"
+        for name, (ours_m, its_m) in errors_m.items()
+    }
+
+    def sentence(name: str, called: str) -> str:
+        return "It is {} {} ({:.3f} m against {:.3f} m).".format(
+            ranks[name], called, *errors_m[name]
+        )
+
+    if "autopilot" in ranks:
+        sentences = [sentence("autopilot", "the autopilot")]
+    elif evaluation.logged.flight.rows.filter(["peer_height_m"]).count().any():
+        why = "its logged height used the range that we hide, and it logged no altitude that didn't"
+        sentences = [f"There is no fair comparison with the autopilot: {why}."]
+    else:
+        sentences = ["The log has no estimate by the autopilot to compare with."]
+    others = {it: its_m / (m + 1e-9) for it, (m, its_m) in errors_m.items() if it != "autopilot"}
+    if best := min(others, key=others.__getitem__, default=None):
+        sentences.append(sentence(best, f"the best other method, {METHODS[best].label}"))
+    return "behind" in ranks.values(), sentences
 
 
 def _basis(evaluation: Evaluation) -> str:
@@ -76,38 +145,18 @@ def _basis(evaluation: Evaluation) -> str:
     )
 
 
-def _honesty(ours: Score) -> str:
-    words = f"The 95 % interval holds the reference {percent(ours.coverage)} of the time"
-    if (ours.width or 0.0) > _CAUTIOUS_WIDTH:
-        words += f", and is {ours.width:.1f} times as wide as the errors call for"
-    if (ours.blunders or 0.0) >= _WORTH_NAMING:
-        words += (
-            f"; {percent(ours.blunders)} of the time the height is over {BLUNDER_M:g} m "
-            "and four sigmas off"
-        )
-    return words + "."
-
-
-def _in_flight(evaluation: Evaluation) -> Iterator[str]:
-    whole, aloft = evaluation.reference, evaluation.reference.in_flight()
-    resting = 1.0 - len(aloft.times_s) / len(whole.times_s)
-    if resting > _MOST_RESTING and (ours := score(evaluation.estimates, aloft)):
-        yield (
-            f"{percent(resting)} of the log is on the ground. In flight alone the mean error is "
-            f"{ours.mean_m:.3f} m and the coverage {percent(ours.coverage)}."
-        )
+def rejections(evaluation: Evaluation, sensor: str) -> dict[str, float]:
+    """The share of the sensor's readings not used, by reason, the commonest first."""
+    verdicts = evaluation.replayed.estimates[f"{sensor}_verdict"]
+    shares = verdicts[verdicts != ""].value_counts(normalize=True)
+    return {reason: float(share) for reason, share in shares.items() if reason not in ACCEPTED}
 
 
 def _sensors(evaluation: Evaluation) -> Iterator[str]:
     for sensor in ("range", "pressure"):
-        shares = evaluation.rejections(sensor).items()
-        reasons = [
-            f"{percent(share)} {reason}" for reason, share in shares if share >= _WORTH_NAMING
-        ]
-        if reasons:
+        shares = rejections(evaluation, sensor).items()
+        if reasons := [f"{percent(it)} {reason}" for reason, it in shares if it >= _WORTH_NAMING]:
             yield f"{sensor.capitalize()} readings not used: {', '.join(reasons)}."
-    if (invalid := 1.0 - evaluation.estimates["valid"].mean()) >= _WORTH_NAMING:
-        yield f"The status was invalid for {percent(invalid)} of the estimates."
 
 
 def _learned(learning: dict[str, float]) -> Iterator[str]:
@@ -122,5 +171,5 @@ def _learned(learning: dict[str, float]) -> Iterator[str]:
         yield f"Learned by the end: {', '.join(known)}."
 
 
-def percent(share: float | None) -> str:
-    return f"{100 * (share or 0.0):.0f} %"
+def percent(share: float) -> str:
+    return f"{100 * share:.0f} %"

@@ -31,6 +31,7 @@ class Figure(NamedTuple):
     data: Sequence[Trace] = ()
     layout: dict[str, Any] | None = None
     wide: bool = True
+    folded: bool = False
 
 
 def trace(name: str, x: ArrayLike, y: ArrayLike, points: int, **style: Any) -> Trace:

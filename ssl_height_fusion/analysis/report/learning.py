@@ -1,6 +1,7 @@
 """The report's plots of what the estimator learned."""
 
 import math
+from itertools import cycle
 
 import numpy as np
 
@@ -15,14 +16,47 @@ from ssl_height_fusion.analysis.report.figure import (
     trace,
 )
 from ssl_height_fusion.analysis.report.timeline import start_s, time_axis
-from ssl_height_fusion.core.paper.theory import fused_error, fusion_pays, secondary_threshold
+from ssl_height_fusion.core.paper.theory import fused_error, secondary_threshold
+from ssl_height_fusion.core.records import Explanation
 
-_MAP_DECADES = 3.0
+_EXPLANATION_COLOURS = ("#e6e9ed", *COLOURS.values())  # the first is for no fault
+_WORTH_DRAWING = 0.01  # a smaller weight is under a pixel high
+_MAP_DECADES = 3.0  # down to a sensor 30 times finer than the flight's movements
 _BOUNDARY_POINTS = 200
 
 
+def explanations_figure(evaluation: Evaluation, points: int) -> Figure:
+    title, history = "What explains the readings", evaluation.replayed.history
+    weights = history.reindex(columns=[it.value for it in Explanation]).fillna(0.0)
+    if weights[Explanation.NONE.value].min() > 1.0 - _WORTH_DRAWING:
+        return Figure(title, "The estimator saw no reason to doubt a sensor in this log.")
+    # Means over stretches, as the layers of a stack must share their times.
+    weights["time_s"] = history["time_s"] - start_s(evaluation)
+    weights = weights.groupby(np.arange(len(weights)) // (1 + len(weights) // points)).mean()
+    times_s = weights.pop("time_s")
+    data = [
+        trace(
+            name,
+            times_s,
+            weights[name],
+            points,
+            stackgroup="all",
+            fillcolor=colour,
+            **line(colour, 0),
+        )
+        for name, colour in reversed(list(zip(weights, cycle(_EXPLANATION_COLOURS))))
+        if weights[name].max() >= _WORTH_DRAWING
+    ]
+    caption = (
+        "When the sensors disagree, the estimator keeps several explanations and weighs them. It "
+        "publishes the likeliest, with a variance that covers the others."
+    )
+    panels = [(1.0, axis("weight", range=[0, 1]))]
+    return Figure(title, caption, data, layout(time_axis(evaluation), panels, 230))
+
+
 def history_figure(evaluation: Evaluation, points: int) -> Figure:
-    history = evaluation.history
+    history = evaluation.replayed.history
     times_s = history["time_s"] - start_s(evaluation)
     curves = [
         ("range noise", "range_noise_m", "y", line(COLOURS["range"], 1.6)),
@@ -53,7 +87,7 @@ def history_figure(evaluation: Evaluation, points: int) -> Figure:
 
 
 def mapping_figure(evaluation: Evaluation, points: int) -> Figure:
-    title, mapping = "The learned mapping", evaluation.mapping
+    title, mapping = "The learned mapping", evaluation.replayed.mapping
     if not mapping.heights_m:
         return Figure(title, "No pairs of range and pressure were buffered.", wide=False)
     stride = 1 + len(mapping.heights_m) // points
@@ -69,30 +103,33 @@ def mapping_figure(evaluation: Evaluation, points: int) -> Figure:
 
 
 def usefulness_figure(evaluation: Evaluation) -> Figure:
-    title, mapping = "Is fusion useful?", evaluation.mapping
+    title, mapping = (
+        "Does the barometer help while the range works? (the paper's test)",
+        evaluation.replayed.mapping,
+    )
     target = mapping.target_variance_m2
     primary, secondary = mapping.primary_variance_m2, mapping.secondary_variance_m2
     if not (0 < target < math.inf and 0 < primary < math.inf and secondary >= 0):
-        return Figure(title, "Too little was learned to place this vehicle.", wide=False)
+        return Figure(
+            title, "Too little was learned to place this vehicle.", wide=False, folded=True
+        )
     x, y = np.clip([primary / target, secondary / target], 1e-9, 1e9)
     left, right = min(math.log10(x) - 0.5, -_MAP_DECADES), max(math.log10(x) + 0.5, 1.0)
     bottom, top = min(math.log10(y) - 0.5, -_MAP_DECADES), max(math.log10(y) + 0.5, 2.0)
     ratios = np.logspace(left, right, _BOUNDARY_POINTS)
     boundary = [min(secondary_threshold(1.0, ratio), 10 ** (top + 1)) for ratio in ratios]
     data = [
-        trace("fusion pays", ratios, boundary, _BOUNDARY_POINTS, **line(COLOURS["range"]))
+        trace("where it helps at all", ratios, boundary, _BOUNDARY_POINTS, **line(COLOURS["range"]))
         | {"fill": "tozeroy", "fillcolor": "rgba(0,158,115,0.15)"},
         trace("this vehicle", [x], [y], 1, **dots(COLOURS["fault"], 14, symbol="star")),
     ]
-    if fusion_pays(target, primary, secondary):
-        gain = 1.0 - math.sqrt(fused_error(target, primary, secondary) / primary)
-        amount = f"{100 * gain:.0f} %" if gain >= 0.01 else "less than 1 %"
-        finding = f"fusing the two cues should cut the primary's RMS error by {amount}"
-    else:
-        finding = "the secondary cue is too noisy to improve on a working primary"
+    gain = 1.0 - math.sqrt(fused_error(target, primary, secondary) / primary)
+    answer = f"Yes: fusing them should cut the RMS error by {100 * gain:.0f} %."
+    if gain < 0.01:
+        answer = "Hardly: the two together are not even 1 % better than the primary cue alone."
     caption = (
-        f"By de Croon's model {finding}. The model says nothing of outages, where the barometer "
-        "is all there is."
+        f"{answer} The green area is where de Croon's model finds any gain, however small. It "
+        "leaves out gaps and faults of the range, which is where a barometer matters most."
     )
     decades = {"type": "log", "dtick": 1, "exponentformat": "power"}
     plan = layout(
@@ -100,4 +137,4 @@ def usefulness_figure(evaluation: Evaluation) -> Figure:
         [(1.0, axis("secondary noise / height variance (F/T)", range=[bottom, top], **decades))],
         380,
     )
-    return Figure(title, caption, data, plan, wide=False)
+    return Figure(title, caption, data, plan, wide=False, folded=True)

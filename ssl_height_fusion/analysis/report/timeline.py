@@ -1,12 +1,14 @@
 """The report's plots of height over time."""
 
+from html import escape
+
 import numpy as np
 import pandas as pd
 
 from ssl_height_fusion.analysis.evaluation import ACCEPTED, Evaluation
 from ssl_height_fusion.analysis.evaluation.methods import METHODS
 from ssl_height_fusion.analysis.evaluation.scores import INTERVAL_SIGMAS, held_at
-from ssl_height_fusion.analysis.heights import barometer_alone, range_heights, series
+from ssl_height_fusion.analysis.heights import range_heights, series
 from ssl_height_fusion.analysis.report.figure import (
     COLOURS,
     Figure,
@@ -19,25 +21,25 @@ from ssl_height_fusion.analysis.report.figure import (
 )
 from ssl_height_fusion.core.records import Mode, Verdict
 
-_MOST_DOTS = 4000
-_MOST_MARKS = 1000
+_MOST_DOTS = 4000  # more markers make a browser slow; a line doesn't
+_MOST_MARKS = 1000  # about one to a pixel
+_MOST_MODES = 20  # of the autopilot, each with a lane
 _OTHER_COLOUR = "#7b3fbf"
 
 
 def start_s(evaluation: Evaluation) -> float:
     """The time that the report counts from."""
-    return float(evaluation.flight.rows["time_s"].min())
+    return float(evaluation.logged.flight.rows["time_s"].min())
 
 
 def time_axis(evaluation: Evaluation) -> Trace:
-    span_s = float(evaluation.flight.rows["time_s"].max()) - start_s(evaluation)
+    span_s = float(evaluation.logged.flight.rows["time_s"].max()) - start_s(evaluation)
     return axis("time since the log's start (s)", range=[0, span_s])
 
 
 def flight_figure(evaluation: Evaluation, points: int) -> Figure:
-    flight, parameters, reference = evaluation.flight, evaluation.parameters, evaluation.reference
-    zero_s = start_s(evaluation)
-    rows = evaluation.estimates.assign(reading_m=range_heights(flight, parameters))
+    logged, flight, zero_s = evaluation.logged, evaluation.logged.flight, start_s(evaluation)
+    rows = evaluation.replayed.estimates.assign(reading_m=range_heights(flight, logged.parameters))
     times_s = rows["time_s"] - zero_s
 
     def track(name: str, table: pd.DataFrame, column: str = "height_m", **style: object) -> Trace:
@@ -47,57 +49,89 @@ def flight_figure(evaluation: Evaluation, points: int) -> Figure:
     refused = rows[~rows["range_verdict"].isin((*ACCEPTED, ""))]
     margin_m = INTERVAL_SIGMAS * np.sqrt(rows["variance_m2"])
     band = {"legendgroup": "interval", "hoverinfo": "skip", **line(COLOURS["adaptive"], 0)}
-    # Thousands of markers make a browser slow; a line doesn't.
     used_style = dots(COLOURS["range"]) if len(used) <= _MOST_DOTS else line(COLOURS["range"], 1)
     data = [
         trace("", times_s, rows["height_m"] - margin_m, points // 2, showlegend=False, **band),
         trace("95 % interval", times_s, rows["height_m"] + margin_m, points // 2, **band)
         | {"fill": "tonexty", "fillcolor": "rgba(0,96,176,0.18)"},
-        track("barometer", barometer_alone(flight, parameters), opacity=0.6)
-        | line(COLOURS["barometer"], 0.8),
+        track("barometer", logged.barometer, opacity=0.6) | line(COLOURS["barometer"], 0.8),
         track("range", used, "reading_m", **used_style),
-        trace("rejected range", refused["time_s"] - zero_s, refused["reading_m"], _MOST_MARKS)
-        | dots(COLOURS["fault"], 5, symbol="x-thin", line={"width": 1, "color": COLOURS["fault"]}),
         track("estimate", rows, **line(COLOURS["adaptive"], 1.6)),
         track("altitude", rows, "altitude_m", visible="legendonly", **line(COLOURS["muted"])),
         track("vertical speed", rows, "speed_mps", yaxis="y2", showlegend=False)
         | line(COLOURS["adaptive"], 1),
     ]
     shown_m = [rows["height_m"].min(), rows["height_m"].max()]
-    if reference.is_truth:
-        truth = series(flight.rows, "truth_m")
-        truth["height_m"] += reference.mounting_offset_m
+    if logged.is_truth:
+        truth = logged.track.assign(height_m=logged.track["height_m"] + logged.mounting_offset_m)
         data.append(track("truth + offset", truth, **line(COLOURS["reference"], 1, dash="dot")))
         shown_m += truth["height_m"].quantile([0.001, 0.999]).tolist()
+    for what, dash in (("height", "solid"), ("altitude", "dash")):
+        if len(peer := series(flight.rows, f"peer_{what}_m")):
+            if what == "altitude":
+                peer["height_m"] += (
+                    held_at(rows, peer["time_s"].to_numpy())["height_m"] - peer["height_m"].values
+                ).median()
+            data.append(track(f"autopilot's {what}", peer, **line(COLOURS["autopilot"], dash=dash)))
     pad_m = 0.2 * np.ptp(shown_m) + 0.3
-    lanes = _lanes(rows)
-    for place, (name, (when, colour)) in enumerate(lanes.items()):
+    low_m, high_m = float(min(shown_m) - pad_m), float(max(shown_m) + pad_m)
+    data += _rejected(refused["time_s"] - zero_s, refused["reading_m"], low_m, high_m)
+    panels = [(360.0, axis("height (m)", range=[low_m, high_m])), (80.0, axis("speed (m/s)"))]
+    if len(tilts := series(flight.rows, "tilt_rad", "tilt")):
+        tilts["tilt"] = np.degrees(tilts["tilt"])
+        data.append(
+            track("tilt", tilts, "tilt", yaxis="y3", showlegend=False) | line(COLOURS["muted"])
+        )
+        panels.append((60.0, axis("tilt (°)", rangemode="tozero")))
+    marked, lane_axis = lanes(evaluation), f"y{len(panels) + 1}"
+    for place, (name, (when, colour)) in enumerate(marked.items()):
         at_s = _spread(times_s[when].to_numpy(), times_s.max() / min(_MOST_MARKS, points // 4))
         marks = dots(colour, 7, symbol="line-ns", line={"width": 2, "color": colour})
-        data.append(
-            trace(name, at_s, np.full(len(at_s), place), points, yaxis="y3", showlegend=False)
-            | marks
-        )
-    ticks = {"tickvals": list(range(len(lanes))), "ticktext": list(lanes), "fixedrange": True}
-    panels = [
-        (
-            360.0,
-            axis("height (m)", range=[float(min(shown_m) - pad_m), float(max(shown_m) + pad_m)]),
-        ),
-        (90.0, axis("speed (m/s)")),
-        (18.0 * len(lanes) + 6, ticks | {"range": [len(lanes) - 0.4, -0.6]}),
-    ]
+        places = np.full(len(at_s), place)
+        data.append(trace(name, at_s, places, points, yaxis=lane_axis, showlegend=False, **marks))
+    ticks = {"tickvals": list(range(len(marked))), "ticktext": list(marked), "fixedrange": True}
+    panels.append((18.0 * len(marked) + 6, ticks | {"range": [len(marked) - 0.4, -0.6]}))
     caption = (
-        "The log as it is, with modes, rejected readings and events below. The barometer is zeroed "
-        "on the first ranges. Drag to zoom, double-click to see all, click the legend to hide."
+        "The log as it is, with modes, rejected readings and events below. The barometer and the "
+        "autopilot's altitude are shifted to meet the range. Drag to zoom, double-click to see "
+        "all, click the legend to hide."
     )
     height = 130 + int(sum(weight for weight, _ in panels))
     return Figure("The flight", caption, data, layout(time_axis(evaluation), panels, height))
 
 
-def _lanes(rows: pd.DataFrame) -> dict[str, tuple[pd.Series, str]]:
+def _rejected(times_s: pd.Series, heights_m: pd.Series, low_m: float, high_m: float) -> list[Trace]:
+    """Crosses, and arrowheads at the edge for those that lie off the axis."""
+    inset_m, style = 0.015 * (high_m - low_m), {"line": {"width": 1, "color": COLOURS["fault"]}}
+    edged_m = heights_m.clip(low_m + inset_m, high_m - inset_m).where(np.isfinite(heights_m))
+    kinds = {
+        "rejected range": (edged_m == heights_m, "x-thin"),
+        "rejected, above the plot": (edged_m < heights_m, "triangle-up"),
+        "rejected, below the plot": (edged_m > heights_m, "triangle-down"),
+    }
+    return [
+        trace(
+            name,
+            times_s[it],
+            edged_m[it],
+            _MOST_MARKS,
+            **dots(COLOURS["fault"], 6, symbol=symbol, **style),
+        )
+        for name, (it, symbol) in kinds.items()
+        if it.any()
+    ]
+
+
+def lanes(evaluation: Evaluation) -> dict[str, tuple[pd.Series, str]]:
     """For each kind of mode, rejection and event that occurs: when, and its colour."""
-    lanes = {f"mode: {mode.value}": (rows["mode"] == mode.value, COLOURS["muted"]) for mode in Mode}
+    rows, log = evaluation.replayed.estimates, evaluation.logged.flight.rows
+    states = log.reindex(columns=["armed", "landed", "flight_mode"]).ffill().loc[rows.index]
+    flown = states["flight_mode"]
+    lanes = {name: (states[name] == 1, COLOURS["autopilot"]) for name in ("armed", "landed")}
+    for name in filter(None, flown.dropna().unique()[:_MOST_MODES]):
+        # Plotly would take a log's text for markup.
+        lanes[f"flown in {escape(str(name)[:20])}"] = flown == name, COLOURS["autopilot"]
+    lanes |= {f"mode: {it.value}": (rows["mode"] == it.value, COLOURS["muted"]) for it in Mode}
     for sensor in ("range", "pressure"):
         for reason in (each.value for each in Verdict if each.value not in ACCEPTED):
             lanes[f"{sensor}: {reason}"] = rows[f"{sensor}_verdict"] == reason, COLOURS["fault"]
@@ -116,7 +150,7 @@ def _spread(times_s: np.ndarray, step_s: float) -> np.ndarray:
 
 
 def comparison_figure(evaluation: Evaluation, points: int) -> Figure:
-    reference, subject = evaluation.reference, evaluation.parameters.method
+    reference, subject = evaluation.reference, evaluation.logged.parameters.method
     title = "Error against the truth" if reference.is_truth else "Error while the range is hidden"
     if subject not in evaluation.scores:
         return Figure(title, "This log has nothing to compare the methods on.")
@@ -136,7 +170,7 @@ def comparison_figure(evaluation: Evaluation, points: int) -> Figure:
         held = held_at(evaluation.tracks[name], reference.times_s)
         errors_m = held["height_m"].to_numpy() - reference.heights_m - score.offset_m
         style = line(COLOURS.get(name, _OTHER_COLOUR), 1.8 if name == subject else 1)
-        shown = name in (subject, "range", "ekf") or not METHODS[name].onboard
+        shown = name in (subject, "autopilot", "ekf") or not METHODS[name].onboard
         data.append(broken(METHODS[name].label, errors_m, visible=shown or "legendonly", **style))
         if name == subject:
             margin_m = INTERVAL_SIGMAS * np.sqrt(held["variance_m2"].to_numpy())

@@ -7,7 +7,6 @@ truth = simulation.truth(flight.rows.time_s)
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -24,6 +23,7 @@ from ssl_height_fusion.analysis.simulator.sensors import (
 )
 from ssl_height_fusion.analysis.simulator.world import Profile, World
 from ssl_height_fusion.core.arrays import Floats
+from ssl_height_fusion.core.parameters import RANGE_NAMES
 from ssl_height_fusion.logs.flight import Flight
 
 __all__ = [
@@ -41,12 +41,9 @@ Channel = Literal[
 ]
 # From the seconds since the window opened and the readings in it, to the new readings.
 Change = Callable[[Floats, Floats], Floats | float]
-# From the truth at a sensor's sample times, to its columns.
-Reader = Callable[[pd.DataFrame, np.random.Generator], dict[str, Floats]]
 
-_RANGES = ("range", "range2", "range3", "range4")
 _COLUMNS = {
-    **{name: f"{name}_m" for name in _RANGES},
+    **{name: f"{name}_m" for name in RANGE_NAMES},
     "pressure": "pressure_pa",
     "accel": "accel_z_mps2",
     "tilt": "tilt_rad",
@@ -155,17 +152,11 @@ class Simulation(World):
     def flight(self, name: str = "simulated") -> Flight:
         """The log of everything scripted so far, with the true height as `truth_m`."""
         sensors = (self.range_sensor, *self.more_ranges)
-        rangers = dict(zip(_RANGES[: len(sensors)], sensors, strict=True))
-        first, *others = [(it, partial(self._ranges, f"{n}_m", it)) for n, it in rangers.items()]
-        readers: list[tuple[Sensor | None, Reader]] = [
-            first,
-            (self.barometer, self._pressures),
-            (self.imu, self._motion),
-            (self.land_detector, self._landed),
-            (self.outside, self._outside),
-            *others,
-        ]
-        streams = [self._stream(at, it, read) for at, (it, read) in enumerate(readers) if it]
+        rangers = dict(zip(RANGE_NAMES[: len(sensors)], sensors, strict=True))
+        others = self.barometer, self.imu, self.land_detector, self.outside
+        first, *more = rangers.items()
+        channels = [first, *(("", it) for it in others), *more]
+        streams = [self._stream(at, name, it) for at, (name, it) in enumerate(channels) if it]
         rows = pd.concat(streams, axis=1, sort=True).dropna(how="all")
         rows = rows.rename_axis("time_s").reset_index()
         rows.insert(3, "truth_m", self.truth(rows.time_s).height_m)
@@ -175,46 +166,17 @@ class Simulation(World):
             rows[f"{channel}_min_m"], rows[f"{channel}_max_m"] = min_m * ranged, max_m * ranged
         return Flight(name, rows, simulated=True)
 
-    def _stream(self, index: int, sensor: Sensor, read: Reader) -> pd.DataFrame:
+    def _stream(self, index: int, range_name: str, sensor: Sensor) -> pd.DataFrame:
         stamps_s = sensor.stamps_s(self.now_s)
-        truth = self.truth(stamps_s[:: sensor.repeats] - sensor.delay_s)
+        truth = self.truth(times_s := stamps_s[:: sensor.repeats] - sensor.delay_s)
+        truth["surface_number"] = numbers = self._surface(times_s).astype(int)
+        truth["ground"] = np.array(self._surfaces)[numbers]
+        truth["weather_pa"] = self._weather_pa(times_s)
         # A generator for each sensor, so that changing one leaves the others' noise alone.
-        measured = read(truth, np.random.default_rng([self._seed, index + 1]))
+        measured = sensor.measure(truth, np.random.default_rng([self._seed, index + 1]))
         sent = np.arange(len(stamps_s)) // sensor.repeats
-        columns = {column: readings[sent] for column, readings in measured.items()}
+        columns = {name.replace("range", range_name): it[sent] for name, it in measured.items()}
         for fault in self._faults:
             if fault.column in columns:
                 fault.apply(stamps_s, columns[fault.column])
         return pd.DataFrame(columns, index=stamps_s)
-
-    def _ranges(
-        self, column: str, sensor: RangeSensor, truth: pd.DataFrame, rng: np.random.Generator
-    ) -> dict[str, Floats]:
-        times_s, height_m, tilt_rad = truth[["time_s", "height_m", "tilt_rad"]].to_numpy().T
-        range_m, below = np.empty(len(truth)), self._surface(times_s)
-        for index, surface in enumerate(self._surfaces):
-            over = below == index
-            range_m[over] = sensor.measure(height_m[over], tilt_rad[over], surface, rng)
-        return {column: range_m}
-
-    def _pressures(self, truth: pd.DataFrame, rng: np.random.Generator) -> dict[str, Floats]:
-        needed = truth[["time_s", "altitude_m", "height_m", "motors"]]
-        times_s, altitude_m, height_m, motors = needed.to_numpy().T
-        weather_pa = self._weather_pa(times_s)
-        return {
-            "pressure_pa": self.barometer.measure(altitude_m, height_m, motors, weather_pa, rng)
-        }
-
-    def _motion(self, truth: pd.DataFrame, rng: np.random.Generator) -> dict[str, Floats]:
-        assert self.imu
-        accel_mps2, tilt_rad, motors = truth[["accel_z_mps2", "tilt_rad", "motors"]].to_numpy().T
-        accel_mps2, tilt_rad = self.imu.measure(accel_mps2, tilt_rad, motors, rng)
-        return {"accel_z_mps2": accel_mps2, "tilt_rad": tilt_rad}
-
-    def _landed(self, truth: pd.DataFrame, _: np.random.Generator) -> dict[str, Floats]:
-        assert self.land_detector
-        return {"landed": self.land_detector.measure(*truth[["time_s", "height_m"]].to_numpy().T)}
-
-    def _outside(self, truth: pd.DataFrame, rng: np.random.Generator) -> dict[str, Floats]:
-        assert self.outside
-        return {"outside_altitude_m": self.outside.measure(truth["altitude_m"].to_numpy(), rng)}

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.signal import lfilter
 
 from ssl_height_fusion.core.arrays import Floats
@@ -34,6 +35,10 @@ class Sensor:
     delay_s: float = 0.0
     repeats: int = 1
 
+    def measure(self, truth: pd.DataFrame, rng: np.random.Generator) -> dict[str, Floats]:
+        """Its columns of the log, from the truth at consecutive sample times."""
+        raise NotImplementedError
+
     def stamps_s(self, duration_s: float) -> Floats:
         """The stamps of its messages; every `repeats`-th carries a new measurement."""
         message_hz = self.rate_hz * self.repeats
@@ -54,10 +59,14 @@ class RangeSensor(Sensor):
     no_echo: float = math.inf
     declared_limits_m: tuple[float, float] | None = None  # when its messages give other limits
 
-    def measure(
-        self, height_m: Floats, tilt_rad: Floats, surface: Surface, rng: np.random.Generator
-    ) -> Floats:
-        """Slant ranges over one surface."""
+    def measure(self, truth: pd.DataFrame, rng: np.random.Generator) -> dict[str, Floats]:
+        range_m = np.empty(len(truth))
+        for _, below in truth.groupby("surface_number"):
+            range_m[below.index] = self._over(below["ground"].iloc[0], below, rng)
+        return {"range_m": range_m}
+
+    def _over(self, surface: Surface, truth: pd.DataFrame, rng: np.random.Generator) -> Floats:
+        height_m, tilt_rad = truth[["height_m", "tilt_rad"]].to_numpy().T
 
         def here(curve: Curve) -> Floats | float:
             return curve(height_m, tilt_rad) if callable(curve) else curve
@@ -91,15 +100,9 @@ class Barometer(Sensor):
     unit_pa: float = 1.0
     low_pass_s: float = 0.0  # the time constant of its driver's filter, which smooths noise too
 
-    def measure(
-        self,
-        altitude_m: Floats,
-        height_m: Floats,
-        motors: Floats,
-        weather_pa: Floats,
-        rng: np.random.Generator,
-    ) -> Floats:
-        """Pressures at consecutive sample times; `motors` runs from 0 to 1."""
+    def measure(self, truth: pd.DataFrame, rng: np.random.Generator) -> dict[str, Floats]:
+        needed = truth[["altitude_m", "height_m", "motors", "weather_pa"]]
+        altitude_m, height_m, motors, weather_pa = needed.to_numpy().T
         white, coloured, drift = rng.standard_normal((len(altitude_m), 3)).T
         nearness = np.clip(1.0 - height_m / self.ground_effect_m, 0.0, 1.0)
         pressure_pa = (
@@ -114,7 +117,7 @@ class Barometer(Sensor):
             kept = math.exp(-1.0 / (self.rate_hz * self.low_pass_s))
             first_pa = pressure_pa[0]
             pressure_pa = first_pa + lfilter([1.0 - kept], [1.0, -kept], pressure_pa - first_pa)
-        return _quantised(pressure_pa, self.step_pa) / self.unit_pa
+        return {"pressure_pa": _quantised(pressure_pa, self.step_pa) / self.unit_pa}
 
 
 @dataclass(frozen=True)
@@ -127,13 +130,12 @@ class Imu(Sensor):
     motor_bias_mps2: float = 0.0  # added while the motors run
     tilt_noise_rad: float = 0.005
 
-    def measure(
-        self, accel_z_mps2: Floats, tilt_rad: Floats, motors: Floats, rng: np.random.Generator
-    ) -> tuple[Floats, Floats]:
-        """Accelerations and tilts."""
+    def measure(self, truth: pd.DataFrame, rng: np.random.Generator) -> dict[str, Floats]:
+        accel_mps2, tilt_rad, motors = truth[["accel_z_mps2", "tilt_rad", "motors"]].to_numpy().T
         shake, wobble = rng.standard_normal((len(motors), 2)).T
         error_mps2 = self.bias_mps2 + self.motor_bias_mps2 * motors + self.noise_mps2 * shake
-        return accel_z_mps2 + error_mps2, np.abs(tilt_rad + self.tilt_noise_rad * wobble)
+        tilt_rad = np.abs(tilt_rad + self.tilt_noise_rad * wobble)
+        return {"accel_z_mps2": accel_mps2 + error_mps2, "tilt_rad": tilt_rad}
 
 
 @dataclass(frozen=True)
@@ -143,9 +145,10 @@ class LandDetector(Sensor):
     rate_hz: float = 5.0
     settle_s: float = 1.0
 
-    def measure(self, times_s: Floats, height_m: Floats) -> Floats:
+    def measure(self, truth: pd.DataFrame, rng: np.random.Generator) -> dict[str, Floats]:
+        times_s, height_m = truth[["time_s", "height_m"]].to_numpy().T
         last_aloft_s = np.maximum.accumulate(np.where(height_m > 1e-6, times_s, -math.inf))
-        return np.asarray(times_s - last_aloft_s > self.settle_s, dtype=float)
+        return {"landed": 1.0 * (times_s - last_aloft_s > self.settle_s)}
 
 
 @dataclass(frozen=True)
@@ -158,10 +161,11 @@ class OutsideAltitude(Sensor):
     coloured_m: float = 0.3
     coloured_s: float = 30.0
 
-    def measure(self, altitude_m: Floats, rng: np.random.Generator) -> Floats:
-        white, coloured = rng.standard_normal((len(altitude_m), 2)).T
+    def measure(self, truth: pd.DataFrame, rng: np.random.Generator) -> dict[str, Floats]:
+        white, coloured = rng.standard_normal((len(truth), 2)).T
         wander_m = self.coloured_m * _coloured(coloured, self.rate_hz * self.coloured_s)
-        return np.asarray(altitude_m + self.origin_m + self.noise_m * white + wander_m)
+        error_m = self.origin_m + self.noise_m * white + wander_m
+        return {"outside_altitude_m": truth["altitude_m"].to_numpy() + error_m}
 
 
 def _coloured(white: Floats, memory_samples: float) -> Floats:
