@@ -5,7 +5,7 @@ import itertools
 import math
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,16 +18,19 @@ from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import FluidPressure, Imu, Range
 
+from examples.sandbox import running, ssl_height
 from ssl_height_fusion.analysis import simulator
 from ssl_height_fusion.analysis.simulator import scenarios
 from ssl_height_fusion.core.timeline import SECOND_NS
 from ssl_height_fusion.logs.read import read_flight
 from ssl_height_fusion.messages.readings import GRAVITY_MPS2, stamp_ns
 from ssl_height_fusion.ros.runtime import executor_for
-from ssl_height_fusion.ros.sandbox import running, ssl_height
 
 WARM_UP = 0.2  # of the run
 _START_LIMIT_S = 60.0
+_COLUMNS = {"imu": "accel_z_mps2", "pressure": "pressure_pa", "range": "range_m"}
+_MOST_GREETINGS = 100
+_START_S = 1000.0
 _runs = itertools.count()
 
 
@@ -43,21 +46,33 @@ class Measured(NamedTuple):
     unanswered: int
 
 
-def samples(rate_hz: float, seconds: float, imu: bool) -> list[tuple[str, float]]:
-    """Each sensor in turn, every one at this rate."""
+class Sample(NamedTuple):
+    time_s: float
+    topic: str
+    value: float
+
+
+def samples(rates_hz: Mapping[str, float], seconds: float) -> list[Sample]:
+    """A simulated flight. The sensors are out of step, as real ones are."""
     flying = scenarios.script("demo", seed=1, duration_s=seconds)
-    flying.range_sensor = replace(flying.range_sensor, rate_hz=rate_hz)
-    flying.barometer = replace(flying.barometer, rate_hz=rate_hz)
-    flying.imu = simulator.Imu(rate_hz=rate_hz)
-    rows = flying.flight().rows.head(round(rate_hz * seconds))
-    columns = {"pressure": "pressure_pa", "range": "range_m"} | (
-        {"imu": "accel_z_mps2"} if imu else {}
+    flying.range_sensor = replace(flying.range_sensor, rate_hz=rates_hz["range"])
+    flying.barometer = replace(flying.barometer, rate_hz=rates_hz["pressure"])
+    flying.imu = simulator.Imu(rate_hz=rates_hz["imu"])
+    rows, stagger_s = flying.flight().rows, 1.0 / max(rates_hz.values()) / len(_COLUMNS)
+    return sorted(
+        Sample(time_s + place * stagger_s, topic, value)
+        for place, (topic, column) in enumerate(_COLUMNS.items())
+        for time_s, value in rows[["time_s", column]].dropna().to_numpy().tolist()
+        if time_s < seconds
     )
-    values = rows[list(columns.values())].to_numpy().ravel().tolist()
-    return list(zip(itertools.cycle(columns), values))
 
 
-def measure(command: Sequence[str], inputs: list[tuple[str, float]], seconds: float) -> Measured:
+def cpu_s(pid: int) -> float:
+    """Of all a process's threads, to the nanosecond: psutil has only hundredths."""
+    return time.clock_gettime(~pid << 3 | 2)  # what Linux's clock_getcpuclockid gives
+
+
+def measure(command: Sequence[str], inputs: list[Sample]) -> Measured:
     namespace = f"/load{next(_runs)}"
     node = Node("load", namespace=namespace, start_parameter_services=False)
     executor, heard_s = executor_for(node), {}
@@ -78,13 +93,13 @@ def measure(command: Sequence[str], inputs: list[tuple[str, float]], seconds: fl
         while (left_s := end_s - time.perf_counter()) > 0.0:
             executor.spin_once(timeout_sec=left_s)
 
-    def feed(part: Iterator[tuple[int, tuple[str, float]]]) -> dict[int, float]:
-        sent_s, due_s = {}, time.perf_counter()
-        for number, (name, value) in part:
-            due_s = max(due_s + step_s, time.perf_counter() - 0.02)
+    def feed(part: list[Sample]) -> dict[int, float]:
+        sent_s, due_s, last_s = {}, time.perf_counter(), part[0].time_s
+        for time_s, name, value in part:
+            due_s, last_s = max(due_s + time_s - last_s, time.perf_counter() - 0.02), time_s
             executor.spin_once(timeout_sec=0.0)
             spin_until(due_s)
-            message, stamp = messages[name], 1000 * SECOND_NS + round(number * step_s * SECOND_NS)
+            message, stamp = messages[name], round((_START_S + time_s) * SECOND_NS)
             message.header.stamp.sec, message.header.stamp.nanosec = divmod(stamp, SECOND_NS)
             if name == "imu":
                 message.linear_acceleration.z = value + GRAVITY_MPS2
@@ -95,7 +110,7 @@ def measure(command: Sequence[str], inputs: list[tuple[str, float]], seconds: fl
         return sent_s
 
     node.create_subscription(PoseWithCovarianceStamped, "height", on_height, 1000)
-    step_s, numbered = seconds / len(inputs), enumerate(inputs)
+    warm_up = round(len(inputs) * WARM_UP)
     arguments = ("--ros-args", "-r", f"__ns:={namespace}", "--log-level", "fatal")
     with running([*command, *arguments], stderr=subprocess.DEVNULL) as child:
         give_up_s = time.perf_counter() + _START_LIMIT_S
@@ -103,13 +118,22 @@ def measure(command: Sequence[str], inputs: list[tuple[str, float]], seconds: fl
             if time.perf_counter() > give_up_s or child.poll() is not None:
                 raise RuntimeError(f"{command} didn't start")
             time.sleep(0.05)
-        spin_until(time.perf_counter() + 1.0)
+        for greeting in range(_MOST_GREETINGS):  # the node may take 3 s longer to find us
+            feed([Sample(-1.0 + greeting / _MOST_GREETINGS, "range", 0.21)])
+            spin_until(time.perf_counter() + 0.1)
+            if heard_s:
+                break
         process = psutil.Process(child.pid)
         gc.disable()  # our own pauses would count as the node's latency
-        feed(itertools.islice(numbered, round(len(inputs) * WARM_UP)))
-        warm_bytes, _ = process.memory_info().rss, process.cpu_percent()
-        sent_s = feed(numbered)
-        cpu_percent, end_bytes = process.cpu_percent(), process.memory_info().rss
+        feed(inputs[:warm_up])
+        warm_bytes, start_s, used_s = (
+            process.memory_info().rss,
+            time.perf_counter(),
+            cpu_s(child.pid),
+        )
+        sent_s = feed(inputs[warm_up:])
+        cpu_percent = 100.0 * (cpu_s(child.pid) - used_s) / (time.perf_counter() - start_s)
+        end_bytes = process.memory_info().rss
         spin_until(time.perf_counter() + 0.5)
         gc.enable()
     executor.shutdown()
@@ -125,9 +149,10 @@ def endure(rate_hz: float, seconds: float) -> str:
     """All three inputs at this rate. The node records, which shows what it received."""
     with TemporaryDirectory() as folder:
         options = ("-p", "record:=true", "-p", f"record_folder:={folder}")
-        inputs = samples(rate_hz, seconds, imu=True)
-        result = measure(ssl_height("node", "--ros-args", *options), inputs, seconds)
-        received = len(read_flight(next(Path(folder).iterdir())).rows)
+        inputs = samples(dict.fromkeys(_COLUMNS, rate_hz), seconds)
+        result = measure(ssl_height("node", "--ros-args", *options), inputs)
+        times_s = read_flight(next(Path(folder).iterdir())).rows.time_s
+        received = (times_s >= _START_S).sum()
     return (
         f"{rate_hz:g} Hz on each input for {seconds:g} s: {result.sent - received} of {result.sent}"
         f" inputs lost, {result.unanswered} unanswered, CPU {result.cpu_percent:.0f} %,"

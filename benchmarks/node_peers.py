@@ -8,19 +8,20 @@ import rclpy
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from rclpy.executors import ExternalShutdownException
 from rclpy.node import Node
-from sensor_msgs.msg import FluidPressure, Range
+from sensor_msgs.msg import FluidPressure, Imu, Range
 
 from ssl_height_fusion.ros.runtime import executor_for, input_qos
 
 
 class Relay(Node):
-    """Answers every input, and does nothing else."""
+    """Answers every range and pressure, listens to the IMU, and does nothing else."""
 
     def __init__(self) -> None:
         super().__init__("peer")
         self._output = self.create_publisher(PoseWithCovarianceStamped, "height", 10)
         self.create_subscription(Range, "range", self.on_range, input_qos())
         self.create_subscription(FluidPressure, "pressure", self.on_pressure, input_qos())
+        self.create_subscription(Imu, "imu", lambda _: None, input_qos())
 
     def on_range(self, message: Range) -> None:
         self.answer(message, message.range)
@@ -74,10 +75,6 @@ class Obvious(Relay):
 if __name__ == "__main__":
     rclpy.init()
     with contextlib.suppress(ExternalShutdownException, KeyboardInterrupt):
-        if sys.argv[1] == "relay_on_our_executor":
-            relay = Relay()
-            executor = executor_for(relay)
-            while rclpy.ok():
-                executor.spin_once(timeout_sec=0.1)
-        else:
-            rclpy.spin({"relay": Relay, "obvious": Obvious}[sys.argv[1]]())
+        executor = executor_for(peer := {"relay": Relay, "obvious": Obvious}[sys.argv[1]]())
+        while rclpy.ok():
+            executor.spin_once(timeout_sec=0.1)

@@ -7,10 +7,10 @@ import time
 
 import psutil
 
+from examples.sandbox import isolate
 from ssl_height_fusion import HeightEstimator, Parameters
 from ssl_height_fusion.analysis.simulator.scenarios import simulate
 from ssl_height_fusion.ros.runtime import ros
-from ssl_height_fusion.ros.sandbox import isolate
 
 COLUMNS = ["time_s", "accel_z_mps2", "tilt_rad", "pressure_pa", "range_m", "truth_m"]
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from rclpy.node import Node
+from sandbox import isolate, running, ssl_height
 
 from ssl_height_fusion.cli.terminal import complain, printable
 from ssl_height_fusion.core.barometer import pressure_altitude
@@ -20,7 +21,6 @@ from ssl_height_fusion.logs.read import read_flight
 from ssl_height_fusion.messages.readings import stamp_ns
 from ssl_height_fusion.ros.player import stamp_shift_s
 from ssl_height_fusion.ros.runtime import executor_for, ros
-from ssl_height_fusion.ros.sandbox import isolate, running, ssl_height
 
 SHORTEST_PLAY_S = 8.0
 MOST_ROWS_PER_S = 800.0

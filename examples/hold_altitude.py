@@ -16,11 +16,11 @@ from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
+from sandbox import isolate, running, ssl_height
 from sensor_msgs.msg import FluidPressure, Imu, Range
 
 from ssl_height_fusion.messages.readings import GRAVITY_MPS2, stamp_ns
 from ssl_height_fusion.ros.runtime import executor_for, ros
-from ssl_height_fusion.ros.sandbox import isolate, running, ssl_height
 
 NAMESPACE = "/simulated"
 STEP_NS, STEP_S = 10_000_000, 0.01

@@ -1,22 +1,27 @@
 """The node on a vehicle's or a simulator's topics."""
 
-from launch.actions import DeclareLaunchArgument, OpaqueFunction
+import sys
+from pathlib import Path
+
+from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction
 from launch_ros.actions import Node
 
 from launch import LaunchDescription
-from ssl_height_fusion.ros.launching import ARGUMENTS, node_arguments
+from ssl_height_fusion.ros.launching import ARGUMENTS, misspelt, node_arguments
 
 
 def start(context):
-    given = {name: context.launch_configurations[name] for name in ARGUMENTS}
+    given = context.launch_configurations
+    included = not any(word.endswith(Path(__file__).name) for word in sys.argv)
+    complaints = [LogInfo(msg=each) for each in misspelt(given, ARGUMENTS, included)]
     node = Node(
         package="ssl_height_fusion",
         executable="ssl-height",
         arguments=["node"],
         output="screen",
-        **node_arguments(given),
+        **node_arguments({name: given[name] for name in ARGUMENTS}),
     )
-    return [node]
+    return [*complaints, node]
 
 
 def generate_launch_description():

@@ -1,16 +1,27 @@
 """A log played through the live node. Ends when the log does."""
 
-from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, Shutdown
+import sys
+from pathlib import Path
+
+from launch.actions import DeclareLaunchArgument, ExecuteProcess, LogInfo, OpaqueFunction, Shutdown
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.substitutions import ExecutableInPackage
 
 from launch import LaunchDescription
+from ssl_height_fusion.logs.read import read_flight
 from ssl_height_fusion.messages.settings import REPLAY_NAMESPACE
-from ssl_height_fusion.ros.launching import ARGUMENTS, node_arguments
+from ssl_height_fusion.ros.launching import (
+    ARGUMENTS,
+    PARAMETERS,
+    misspelt,
+    mounting,
+    node_arguments,
+)
 
 PROGRAM = {"package": "ssl_height_fusion", "executable": "ssl-height"}
-NODE_DEFAULTS = {"namespace": REPLAY_NAMESPACE, "params": "", "record": ""}
+NODE_DEFAULTS = dict.fromkeys(["params", "node_name", "log_level", *PARAMETERS], "")
+NODE_DEFAULTS["namespace"] = REPLAY_NAMESPACE
 
 
 def finish(event, context):
@@ -20,11 +31,16 @@ def finish(event, context):
 
 
 def start(context):
+    included = not any(word.endswith(Path(__file__).name) for word in sys.argv)
+    known = ["log", "rate", *NODE_DEFAULTS]
+    complaints = list(misspelt(context.launch_configurations, known, included))
     given = {name: context.launch_configurations[name] for name in NODE_DEFAULTS}
-    arguments = node_arguments(given | {"use_sim_time": "true"})
+    logged = mounting(read_flight(context.launch_configurations["log"]).parameters)
+    arguments = node_arguments(given | {"use_sim_time": "true"}, logged)
     options = ["--rate", LaunchConfiguration("rate"), "--namespace", given["namespace"] or "/"]
     player = [ExecutableInPackage(**PROGRAM), "play", *options, "--", LaunchConfiguration("log")]
     return [
+        *(LogInfo(msg=each) for each in complaints),
         Node(**PROGRAM, arguments=["node"], output="screen", on_exit=finish, **arguments),
         ExecuteProcess(cmd=player, name="player", output="screen", on_exit=finish),
     ]

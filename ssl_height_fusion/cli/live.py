@@ -35,12 +35,16 @@ def play(given: Namespace) -> None:
     with ros():
         from ssl_height_fusion.logs.options import ReadOptions
         from ssl_height_fusion.logs.read import read_flight
+        from ssl_height_fusion.ros.launching import mounting
         from ssl_height_fusion.ros.player import Player
 
         options = ReadOptions(pairs("--use", given.use), pairs("--unit", given.unit))
         flight, stop = read_flight(given.log, options), Stop()
         for warning in flight.warnings:
             warn(f"{given.log}: {warning}")
+        for name, value in mounting(flight.parameters).items():
+            if isinstance(value, list | tuple) and any(value):
+                warn(f"the log's sensors need a node with {name}:={list(value)}")
         player = Player(flight, given.namespace, stop)
         if not player.wait_for_subscribers() and not stop:
             warn(

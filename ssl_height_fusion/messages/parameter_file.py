@@ -17,7 +17,7 @@ _MAX_BYTES = 1_000_000
 _MAX_DEPTH = 8
 
 
-def read_parameter_file(path: Path) -> dict[str, object]:
+def read_parameter_file(path: Path, node_name: str = NODE_NAME) -> dict[str, object]:
     """The values that the node would take from this file."""
     if path.stat().st_size > _MAX_BYTES:
         raise HeightFusionError(f"{path} is over 1 MB: give a ROS parameter file")
@@ -27,7 +27,7 @@ def read_parameter_file(path: Path) -> dict[str, object]:
         reason = " ".join(str(error).split())[:200]
         raise HeightFusionError(f"{path} is not valid YAML: correct it ({reason})") from None
     sections = list(_sections(document, "", path))
-    ours = [values for node, values in sections if fnmatchcase(NODE_NAME, node.split("/")[-1])]
+    ours = [values for node, values in sections if fnmatchcase(node_name, node.split("/")[-1])]
     if not ours:
         raise HeightFusionError(
             f"{path} has nothing for this node: put the values under '/**:' and '{_SECTION}:'"

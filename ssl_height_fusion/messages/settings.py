@@ -6,6 +6,7 @@ from ssl_height_fusion.core.declaration import declare
 from ssl_height_fusion.core.parameters import Parameters
 
 NODE_NAME = "height_fusion"
+BASE_FRAME = "base_link"
 REPLAY_NAMESPACE = "replay"
 UNUSED_VARIANCE = 1e6  # for the axes that we don't estimate
 
@@ -14,6 +15,7 @@ UNUSED_VARIANCE = 1e6  # for the axes that we don't estimate
 class NodeSettings(Parameters):
     """The estimator's parameters, and those that only the node uses."""
 
+    base_frame: str = declare(BASE_FRAME, "The vehicle's frame in `/tf_static`, for mountings.")
     surface_frame: str = declare("surface", "Frame of `height`: on the surface below, z up.")
     odom_frame: str = declare("odom", "Fixed frame of `height/odometry`.")
     level_frame: str = declare(

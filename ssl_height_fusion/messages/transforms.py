@@ -9,8 +9,8 @@ from scipy.spatial.transform import Rotation
 
 from ssl_height_fusion.core.arrays import Floats
 from ssl_height_fusion.core.parameters import Parameters
+from ssl_height_fusion.messages.settings import BASE_FRAME
 
-BASE_FRAME = "base_link"
 _MAX_LINKS = 100  # a longer chain is a loop
 _MAX_OFFSET_M = Parameters.declarations()["range_position_m"].bounds[1]
 _MAX_SLANT_RAD = Parameters.declarations()["max_tilt_rad"].bounds[1]

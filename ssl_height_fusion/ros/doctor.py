@@ -10,26 +10,44 @@ from typing import NamedTuple
 
 from ssl_height_fusion.core.barometer import pressure_altitude
 from ssl_height_fusion.core.errors import HeightFusionError
+from ssl_height_fusion.core.geometry import MAX_RANGE_M, Geometry, rotated
+from ssl_height_fusion.core.parameters import RANGE_NAMES, Parameters
 from ssl_height_fusion.core.timeline import SECOND_NS
 from ssl_height_fusion.ros.health import SLOW_HZ
 
-_OWN_OUTPUT = "/height/range"
-_ROUND_TRIP_NS = SECOND_NS // 4
+_OWN_OUTPUTS = "/height/range", "/height/odometry"
+_FUSED_BY_MAVROS = (
+    "/global_position/global",
+    "/global_position/local",
+    "/local_position/odom",
+    "/odometry/in",
+)
+_ROUND_TRIP_NS = SECOND_NS // 4  # to an autopilot and back, at the most
+_RANGES, _LAND_DETECTORS = ("range", "scan"), ("landed", "extended_state")
+_OUTSIDE = "gnss", "visual_odometry"
+_SAME_GROUND_M, _SAME_GROUND_SHARE = 0.5, 0.2  # two sensors that look down agree this well
 
 
 class Sample(NamedTuple):
     arrival_ns: int  # on the system clock
     stamp_ns: int
-    values: tuple[float, ...]  # as ros.readings gives them
+    values: tuple[float, ...]  # as messages.readings gives them
 
 
 @dataclass
 class Heard:
     topic: str
-    kind: str  # range, scan, pressure or imu
+    kind: str  # the launch argument that would take it
     reliable: bool
     publishers: int = 1
     samples: list[Sample] = field(default_factory=list)
+    frame: str = ""
+    ours: bool = False  # the node publishes it
+    rotation_rad: tuple[float, ...] | None = None  # by /tf_static
+
+    @property
+    def own_output(self) -> bool:
+        return self.ours or self.topic.endswith(_OWN_OUTPUTS)
 
     @property
     def rate_hz(self) -> float:
@@ -60,35 +78,65 @@ def describe(findings: Findings) -> Iterator[str]:
         verdict = "unusable" if _fatal(problems) else "usable" if problems else "good"
         yield f"{heard.topic}: {heard.kind}, {heard.rate_hz:.1f} Hz, {qos}, {verdict}"
         yield from (f"  - {problem.text}" for problem in problems)
+        if heard.kind in _RANGES and not _fatal(problems):
+            yield f"  - {_aim(heard.rotation_rad)}"
+
+
+def _aim(rotation_rad: tuple[float, ...] | None) -> str:
+    if rotation_rad is None:
+        return "taken to look straight down: if it doesn't, set range_rotation_rad"
+    slant_rad = math.acos(rotated((0.0, 0.0, 1.0), rotation_rad)[2])
+    return f"looks {math.degrees(slant_rad):.0f}° from straight down, by /tf_static"
 
 
 def launch_command(findings: Findings, graph: Graph) -> str:
-    """With the soundest topic of each kind, from the same vehicle as far as names tell."""
+    """With the soundest topics of each kind, from the same vehicle as far as names tell."""
     usable = [(heard, problems) for heard, problems in findings if not _fatal(problems)]
-    words = ["ros2 launch ssl_height_fusion fusion.launch.py"]
-    vehicle = ""
-    for role, kinds in (("range", "range scan"), ("pressure", "pressure"), ("imu", "imu")):
-        ranked = [
-            (
-                heard.topic.split("/")[1] != vehicle,
-                len(problems),
-                -heard.rate_hz,
-                heard.topic,
-                heard,
-            )
-            for heard, problems in usable
-            if heard.kind in kinds.split()
-        ]
-        if not ranked and role != "imu":
+    usable.sort(key=lambda each: (len(each[1]), -each[0].rate_hz, each[0].topic))
+    ranges = [heard for heard, _ in usable if heard.kind in _RANGES]
+    for role in ("range", "pressure"):
+        if not (ranges if role == "range" else any(heard.kind == role for heard, _ in usable)):
             raise HeightFusionError(
                 f"no usable {role} topic: start its driver (in MAVROS, its plugin and its stream), "
                 "and check ROS_DOMAIN_ID"
             )
-        if ranked:
-            best = min(ranked)[-1]
-            vehicle = vehicle or best.topic.split("/")[1]
-            words.append(f"{best.kind}:={best.topic}")
+    first, vehicle = ranges[0], ranges[0].topic.split("/")[1]
+    ranked = sorted((heard for heard, _ in usable), key=lambda h: h.topic.split("/")[1] != vehicle)
+    # Odometry is left to the user, as nothing shows whether it already contains our output.
+    others = [
+        next((heard for heard in ranked if heard.kind in kinds), None)
+        for kinds in (["pressure"], ["imu"], _LAND_DETECTORS, ["gnss"])
+    ]
+    barometers = {heard.topic.split("/")[1] for heard in ranked if heard.kind == "pressure"}
+    elsewhere = barometers - {vehicle} if vehicle in barometers else set()
+    chosen = [first]
+    for heard in ranges[1:]:
+        if heard.topic.split("/")[1] not in elsewhere and all(_adds_to(heard, h) for h in chosen):
+            chosen.append(heard)
+    words = ["ros2 launch ssl_height_fusion fusion.launch.py"]
+    for name, heard in zip(RANGE_NAMES, chosen, strict=False):
+        words.append(f"{name.replace('range', heard.kind)}:={heard.topic}")
+    for other in others:
+        if other and other.topic.split("/")[1] not in elsewhere:
+            words.append(f"{other.kind}:={other.topic}")
     return " ".join(words + ["use_sim_time:=true"] * graph.has_clock)
+
+
+def _adds_to(heard: Heard, chosen: Heard) -> bool:
+    """Whether it is another sensor, and one that is known to look at the same ground."""
+    mine, theirs = _in_limits(heard.samples), _in_limits(chosen.samples)
+    if heard.samples[-1].values[2] >= MAX_RANGE_M or (heard.frame and heard.frame == chosen.frame):
+        return False  # MAVROS repeats a sensor without limits, and a filter keeps its frame
+    if heard.rotation_rad is not None:
+        return True
+    return bool(mine and theirs) and math.isclose(
+        median(mine), median(theirs), abs_tol=_SAME_GROUND_M, rel_tol=_SAME_GROUND_SHARE
+    )
+
+
+def _in_limits(samples: list[Sample]) -> list[float]:
+    values = (sample.values for sample in samples)
+    return [range_m for range_m, min_m, max_m in values if min_m <= range_m < max_m and range_m > 0]
 
 
 def _fatal(problems: list[Problem]) -> bool:
@@ -96,13 +144,18 @@ def _fatal(problems: list[Problem]) -> bool:
 
 
 def _problems(heard: Heard, graph: Graph) -> Iterator[Problem]:
-    if heard.topic.endswith(_OWN_OUTPUT):
-        yield Problem("this is the node's own output: never use it as the range", True)
+    if heard.own_output:
+        yield Problem("this is the node's own output: never use it as an input", True)
+        return
+    if heard.topic.endswith(_FUSED_BY_MAVROS):
+        yield Problem("the autopilot has fused the barometer into it: use the raw GNSS fix", True)
+        return
+    if heard.kind in _LAND_DETECTORS:  # they may speak only when something changes
         return
     if not heard.samples:
         yield Problem("no messages came: request the stream, or check the driver", True)
         return
-    if heard.rate_hz < SLOW_HZ:
+    if heard.rate_hz < SLOW_HZ and heard.kind not in _OUTSIDE:
         yield Problem("slow: raise the stream's rate to 10 Hz or more")
     if heard.publishers > 1:
         yield Problem(f"{heard.publishers} publishers share it: give each sensor its own topic")
@@ -111,10 +164,16 @@ def _problems(heard: Heard, graph: Graph) -> Iterator[Problem]:
     if heard.kind == "pressure":
         yield from _pressure_problems([pressure for (pressure,) in values])
     elif heard.kind == "imu":
-        yield from _imu_problems(values)
+        yield from _imu_problems(values, heard.rotation_rad or (0.0, 0.0, 0.0))
+    elif heard.kind == "visual_odometry":
+        yield Problem("add it yourself, if it contains neither our output nor the barometer")
+    elif heard.kind == "gnss":
+        if not any(math.isfinite(altitude_m) for (altitude_m,) in values):
+            yield Problem("it has no fix, so it is of no use until it has one")
     else:
-        yield from _range_problems(values)
-        if any(_echoes(heard, own) for own in graph.topics if own.topic.endswith(_OWN_OUTPUT)):
+        yield from _range_problems(heard.samples)
+        own_ranges = [each for each in graph.topics if each.own_output and each.kind == "range"]
+        if any(_echoes(heard, own) for own in own_ranges):
             yield Problem(
                 "it repeats the node's own height/range: use the real sensor's topic", True
             )
@@ -145,25 +204,29 @@ def _pressure_problems(pressures: list[float]) -> Iterator[Problem]:
         yield Problem("the value never changes: check that the barometer isn't frozen")
 
 
-def _imu_problems(values: list[tuple[float, ...]]) -> Iterator[Problem]:
-    tilts = [tilt for _, tilt, *_ in values if math.isfinite(tilt)]
+def _imu_problems(
+    values: list[tuple[float, ...]], rotation_rad: tuple[float, ...]
+) -> Iterator[Problem]:
+    geometry = Geometry(Parameters(imu_rotation_rad=rotation_rad))
+    uprights = [geometry.up(0.0)[2] for _, *tilt in values if geometry.add_tilt(0.0, *tilt)]
     accelerations = [accel for accel, *_ in values if math.isfinite(accel)]
-    if not tilts:
-        yield Problem("it has no orientation: use a filtered IMU topic", True)
-    elif median(tilts) > math.pi / 2:
-        yield Problem("it is upside down: publish it with z up, as in base_link", True)
+    if not uprights and accelerations:
+        yield Problem("it has no orientation, so ranges aren't corrected for tilt")
+    elif not uprights:
+        yield Problem("it has no orientation, and no acceleration with gravity in m/s²", True)
+    elif median(uprights) < math.cos(Parameters().max_tilt_rad):
+        yield Problem("its z is not up: set imu_rotation_rad, then add it yourself", True)
     elif accelerations and abs(median(accelerations)) > 5.0:
         yield Problem("z doesn't read +9.8 m/s² at rest: check its unit, sign and gravity", True)
 
 
-def _range_problems(values: list[tuple[float, ...]]) -> Iterator[Problem]:
-    _, min_m, max_m = values[-1]
-    ranges = [range_m for range_m, *_ in values if min_m <= range_m < max_m and range_m > 0.0]
+def _range_problems(samples: list[Sample]) -> Iterator[Problem]:
+    (_, min_m, max_m), ranges = samples[-1].values, _in_limits(samples)
     if min_m == max_m:
         yield Problem("equal limits mark a binary sensor, which gives no distance", True)
     elif ranges and median(ranges) > 150.0:
         yield Problem(f"{median(ranges):g} looks like cm or mm: publish metres", True)
-    elif max_m >= 1000.0:
+    elif max_m >= MAX_RANGE_M:
         yield Problem("it declares no real limits: set range_min_m and range_max_m")
     elif not ranges:
         yield Problem("no reading is within its limits: normal on the ground, else check it")

@@ -2,16 +2,20 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from ssl_height_fusion.core.records import SensorRecord, Status, Verdict
+from ssl_height_fusion.core.parameters import RANGE_NAMES
+from ssl_height_fusion.core.records import Mode, SensorRecord, Status, Verdict
 from ssl_height_fusion.core.timeline import Event
 from ssl_height_fusion.ros import advice
 from ssl_height_fusion.ros.advice import OK, Advice
 from ssl_height_fusion.ros.session import Session
+from ssl_height_fusion.ros.virtual_range import Slant, virtual_range
 
-SLOW_HZ = 5.0
-_SILENCE_S = 1.0
+SLOW_HZ = 5.0  # under this, a range, barometer or IMU misses a vehicle's movements
+_SILENCE_S = 1.0  # a sensor that says nothing for this long, and for two intervals, has stopped
+_SURE_SIGMAS = 2.0  # a height this far above zero is no parked vehicle's
 _FAULTS = {
     Verdict.INVALID: advice.INVALID,
     Verdict.FROZEN: advice.FROZEN,
@@ -19,6 +23,7 @@ _FAULTS = {
     Verdict.NO_ECHO: advice.NO_ECHO,
     Verdict.TILTED: advice.TILTED,
 }
+_INVALID_MODES = {Mode.WAITING: advice.WAITING, Mode.LOST: advice.LOST}
 
 
 class Report(NamedTuple):
@@ -35,18 +40,25 @@ def _report(name: str, verdict: Advice | str, values: dict[str, object], **field
     return Report(name, level, text.format(**fields), values)
 
 
-def state_report(status: Status, origin: str) -> Report:
+def state_report(session: Session, status: Status) -> Report:
     """For `height/status`, and the first of the diagnostics."""
-    mode = status.mode.value
-    verdict: Advice | str = advice.DISAGREE if status.sensors_disagree else mode
+    verdict: Advice | str = advice.DISAGREE if status.sensors_disagree else status.mode.value
+    verdict = advice.EXPLAINED.get(status.explanation, verdict)
     if not status.valid:
-        verdict = {"waiting": advice.WAITING, "lost": advice.LOST}.get(mode, advice.UNCERTAIN)
-    return _report(
-        "state",
-        verdict,
-        status._asdict()
-        | {"mode": mode, "explanation": status.explanation.value, "origin": origin},
-    )
+        uncertain = advice.UNCERTAIN if _surely_aloft(session, status) else advice.UNKNOWN
+        verdict = _INVALID_MODES.get(status.mode, uncertain)
+    words = {"mode": status.mode.value, "explanation": status.explanation.value}
+    return _report("state", verdict, status._asdict() | words | {"origin": session.origin(status)})
+
+
+def _surely_aloft(session: Session, status: Status) -> bool:
+    """Only then is the vehicle told to come down."""
+    if session.landed is not None:
+        return not session.landed and status.mode is not Mode.ON_GROUND
+    estimate, low = session.estimate, status.mode in (Mode.ON_GROUND, Mode.TOO_CLOSE)
+    if low or not (estimate and session.has_ranged):
+        return False
+    return estimate.height_m > _SURE_SIGMAS * math.sqrt(estimate.variance_m2)
 
 
 class Health:
@@ -64,26 +76,62 @@ class Health:
         estimator, learning = session.estimator, session.estimator.learning()
         learned = "paused" if session.learning_paused else "on" if learning.refits else "starting"
         shown = {k: v for k, v in learning._asdict().items() if not k.endswith("noise_m")}
+        explained = advice.EXPLAINED.get(status.explanation, status.explanation.value)
+        weights = {each.value: weight for each, weight in estimator.explanations().items()}
+        pressure = {"noise_m": learning.pressure_noise_m, "unit": estimator.pressure_unit}
         return [
-            state_report(status, session.origin(status)),
-            self._sensor("range", estimator.range, noise_m=learning.range_noise_m),
-            self._sensor(
-                "pressure",
-                estimator.pressure,
-                noise_m=learning.pressure_noise_m,
-                unit=estimator.pressure_unit,
-            ),
-            self._sensor("imu", estimator.imu),
+            state_report(session, status),
+            _report("explanation", explained, {**weights}),
+            *self._ranges(status, learning.range_noise_m),
+            self._sensor("pressure", estimator.pressure, **pressure),
+            self._sensor("imu", estimator.imu, rotation_rad=session.settings.imu_rotation_rad),
+            *self._extras(status),
             _report("learning", learned, shown),
             self._time(clock_missing),
             self._files(),
         ]
 
+    def _ranges(self, status: Status, noise_m: float) -> Iterator[Report]:
+        session = self._session
+        sensors = zip(
+            RANGE_NAMES, session.estimator.ranges, session.settings.range_sensors(), strict=True
+        )
+        for name, record, sensor in sensors:
+            first = name == RANGE_NAMES[0]
+            if first or record.received_s > -math.inf:
+                mounting = {"position_m": sensor.position_m, "rotation_rad": sensor.rotation_rad}
+                report = self._sensor(
+                    name, record, **{"noise_m": noise_m} if first else {}, **mounting
+                )
+                if report.message == advice.NO_ECHO.text:
+                    report = _report(name, self._without_echo(status), report.values)
+                yield report
+
+    def _without_echo(self, status: Status) -> Advice | str:
+        if status.mode is Mode.ON_GROUND:
+            return "on ground"
+        if status.mode in (Mode.LEARNING, Mode.FUSING, Mode.RANGE_ONLY):  # on another sensor
+            return "out of reach"
+        return advice.NO_ECHO if _surely_aloft(self._session, status) else advice.NO_READING
+
+    def _extras(self, status: Status) -> Iterator[Report]:
+        """The parts that few vehicles have, each only if it is in use."""
+        session = self._session
+        if session.landed is not None:
+            yield _report("landed", "landed" if session.landed else "in the air", {})
+        if session.outside_topic:
+            yield self._sensor(session.outside_topic, session.estimator.outside_altitude, 0.0)
+        if session.settings.virtual_range:
+            slant = virtual_range(session, session.estimate, status)
+            yield _report("virtual range", "publishing" if isinstance(slant, Slant) else slant, {})
+
     def _new(self, name: str, counts: dict[str, int]) -> Counter[str]:
         before, self._counts[name] = self._counts.get(name, Counter()), Counter(counts)
         return self._counts[name] - before
 
-    def _sensor(self, name: str, record: SensorRecord, **details: object) -> Report:
+    def _sensor(
+        self, name: str, record: SensorRecord, slow_hz: float = SLOW_HZ, /, **details: object
+    ) -> Report:
         age_s = max(self._asked_s - record.received_s, 0.0)
         silent = age_s > _SILENCE_S and not age_s < 2.0 * record.interval_s
         rate_hz = 0.0 if silent else 1.0 / record.interval_s
@@ -100,7 +148,7 @@ class Health:
             verdict = _FAULTS[worst]
         elif unit != "Pa":
             verdict = advice.UNIT
-        elif rate_hz < SLOW_HZ:
+        elif rate_hz < slow_hz:
             verdict = advice.SLOW
         values = {"rate_hz": rate_hz, "age_s": age_s, **details}
         values |= {f"rejected: {reason}": count for reason, count in rejections.items()}

@@ -26,6 +26,6 @@ def main() -> None:
             while not stop:
                 executor.spin_once(timeout_sec=0.1)
         finally:
-            node.session.close()
+            node.close()
             executor.shutdown()
             node.destroy_node()

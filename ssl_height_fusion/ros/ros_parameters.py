@@ -13,23 +13,20 @@ from rclpy.parameter import Parameter
 from ssl_height_fusion.core.declaration import Declaration
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.messages.parameter_file import read_parameter_file
-from ssl_height_fusion.messages.settings import NODE_NAME, NodeSettings
+from ssl_height_fusion.messages.settings import NodeSettings
 
 _ROS_OWN = ("use_sim_time", "qos_overrides.", "start_type_description_service")
 
 
-def given_settings(node: Node) -> NodeSettings:
-    """The settings that the node was started with. ROS would ignore a misplaced one."""
+def given_values(node: Node) -> dict[str, object]:
+    """The parameters that the node was started with. ROS would ignore a misplaced one."""
     given = node._parameter_overrides
-    files = [Path(path) for flag, path in pairwise(sys.argv) if flag == "--params-file"]
-    for path in files if node.get_name() == NODE_NAME else ():
-        values = read_parameter_file(path)
+    for path in (Path(path) for flag, path in pairwise(sys.argv) if flag == "--params-file"):
+        values = read_parameter_file(path, node.get_name())
         if values and values.keys().isdisjoint(given):  # as under an unexpected namespace
             name = node.get_fully_qualified_name()
             raise HeightFusionError(f"{path} doesn't apply to {name}: head it with '/**:'")
-    return NodeSettings().updated(
-        {name: _plain(each) for name, each in given.items() if not name.startswith(_ROS_OWN)}
-    )
+    return {name: _plain(each) for name, each in given.items() if not name.startswith(_ROS_OWN)}
 
 
 def declare_settings(

@@ -1,8 +1,8 @@
 """Starting, spinning and stopping rclpy, for every program here."""
 
 import signal
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from ssl_height_fusion.core.errors import HeightFusionError
@@ -58,6 +58,22 @@ def input_qos() -> Any:
     from rclpy.qos import QoSProfile, ReliabilityPolicy
 
     return QoSProfile(depth=_INPUT_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+def latched_qos(depth: int = 1) -> Any:
+    """The last messages are kept for whoever comes later."""
+    from rclpy.qos import DurabilityPolicy, QoSProfile
+
+    return QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+def subscribe_to_transforms(node: Any, take: Callable[[Any], None]) -> None:
+    """Pass each list of static transforms to `take`, if tf2_msgs is installed."""
+    with suppress(ImportError):
+        from tf2_msgs.msg import TFMessage
+
+        qos = latched_qos(_INPUT_DEPTH)
+        node.create_subscription(TFMessage, "/tf_static", lambda each: take(each.transforms), qos)
 
 
 def executor_for(node: Any) -> Any:

@@ -3,7 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from ssl_height_fusion.ros.sandbox import isolate
+from examples.sandbox import isolate
 
 _numbers = itertools.count()
 

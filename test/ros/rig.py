@@ -8,7 +8,7 @@ from collections import defaultdict
 from contextlib import ExitStack
 
 from diagnostic_msgs.msg import DiagnosticArray
-from geometry_msgs.msg import PoseWithCovarianceStamped
+from geometry_msgs.msg import PoseWithCovarianceStamped, TransformStamped
 from nav_msgs.msg import Odometry
 from rcl_interfaces.srv import SetParameters
 from rclpy.node import Node
@@ -16,23 +16,25 @@ from rclpy.parameter import Parameter
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import FluidPressure, Imu, LaserScan, Range
-from std_msgs.msg import Empty
+from sensor_msgs.msg import FluidPressure, Imu, LaserScan, NavSatFix, Range
+from std_msgs.msg import Bool, Empty
 from std_srvs.srv import Trigger
 
+from examples.sandbox import running, ssl_height
 from ssl_height_fusion.messages.readings import stamp_ns
 from ssl_height_fusion.ros.node import HeightFusionNode
 from ssl_height_fusion.ros.runtime import executor_for
-from ssl_height_fusion.ros.sandbox import running, ssl_height
 
 PATIENCE_S = 30.0
 START_S = 1000.0
 INPUTS = {"range": Range, "range/scan": LaserScan, "pressure": FluidPressure, "imu": Imu}
+INPUTS |= {"range2": Range, "landed": Bool, "gnss": NavSatFix, "visual_odometry": Odometry}
 OUTPUTS = {
     "height": PoseWithCovarianceStamped,
     "height/odometry": Odometry,
     "height/range": Range,
     "height/status": DiagnosticArray,
+    "height/valid": Bool,
     "diagnostics": DiagnosticArray,
 }
 
@@ -45,7 +47,7 @@ class Rig:
     """The node shares our executor, so that messages go in lockstep however busy the machine is.
     With `process=True` it is `ssl-height node` instead. Topics are private to the namespace."""
 
-    def __init__(self, namespace, process=False, best_effort=False, **parameters):
+    def __init__(self, namespace, process=False, best_effort=False, remaps=(), **parameters):
         self.namespace, self.time_s, self.sim_time = (
             namespace,
             START_S,
@@ -66,7 +68,7 @@ class Rig:
             node.create_subscription(kind, name, self.heard[name].append, 1000)
         # Last, as the executor on Humble serves subscriptions in this order.
         node.create_subscription(Empty, "barrier", self._barriers.append, 10)
-        remaps = (f"__ns:={namespace}", "/clock:=clock", "/diagnostics:=diagnostics")
+        remaps = (f"__ns:={namespace}", "/clock:=clock", "/diagnostics:=diagnostics", *remaps)
         self.arguments = ["--ros-args", *(word for each in remaps for word in ("-r", each))]
         for name, value in parameters.items():
             self.arguments += ["-p", f"{name}:={value}"]
@@ -113,7 +115,8 @@ class Rig:
 
     def send(self, topic, message, stamp_s=None):
         """Publish a message, and let the node answer it."""
-        message.header.stamp = stamp(self.time_s if stamp_s is None else stamp_s)
+        if hasattr(message, "header"):
+            message.header.stamp = stamp(self.time_s if stamp_s is None else stamp_s)
         self.inputs[topic].publish(message)
         self._drain()
 
@@ -206,6 +209,15 @@ class Rig:
 
 def values(report):
     return {each.key: each.value for each in report.values}
+
+
+def looking_down(frame, slant_rad):
+    """A range sensor 0.1 m under base_link."""
+    stamped = TransformStamped(child_frame_id=frame)
+    stamped.header.frame_id, stamped.transform.translation.z = "base_link", -0.1
+    turn, pitch_rad = stamped.transform.rotation, math.pi / 2 + slant_rad
+    turn.w, turn.y = math.cos(pitch_rad / 2), math.sin(pitch_rad / 2)
+    return stamped
 
 
 def tilted_imu(roll_rad):

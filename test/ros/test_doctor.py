@@ -15,6 +15,11 @@ def heard(topic, kind, values, rate_hz=20, late_s=0.0, stamp=int):
     return Heard(topic, kind, reliable=False, samples=samples)
 
 
+def turned(topic, roll_rad):
+    topic.rotation_rad = roll_rad, 0.0, 0.0
+    return topic
+
+
 def climb(time_s):
     return 1.0 + 0.4321 * time_s, 0.2, 4.0
 
@@ -50,6 +55,13 @@ def command(*topics, has_clock=False):
         (heard("/p", "pressure", lambda t: (1013.0 - t,)), "in hPa"),
         (heard("/p", "pressure", lambda t: (101_325.0,)), "frozen"),
         (heard("/i", "imu", lambda t: (math.nan, math.nan, 0.0, 0.0)), "no orientation"),
+        (heard("/i", "imu", lambda t: (0.0, math.nan, 0.0, 0.0)), "usable\n  - it has no orient"),
+        (heard("/i", "imu", lambda t: (0.0, math.pi, 0.0, 0.0)), "set imu_rotation_rad"),
+        (turned(heard("/i", "imu", lambda t: (0.0, math.pi, 0.0, 0.0)), math.pi), "good"),
+        (heard("/r", "range", climb), "if it doesn't, set range_rotation_rad"),
+        (turned(heard("/r", "range", climb), math.pi / 6), "30° from straight down"),
+        (heard("/g", "gnss", lambda t: (math.nan,)), "no fix"),
+        (heard("/mavros/global_position/global", "gnss", air), "use the raw GNSS fix"),
         (heard("/i", "imu", lambda t: (-9.8, 0.0, 0.0, 0.0)), "+9.8"),
     ],
 )
@@ -76,6 +88,26 @@ def test_the_command_takes_one_vehicles_static_pressure():
             has_clock=True,
         )
         == "scan:=/b/beam pressure:=/b/static use_sim_time:=true"
+    )
+
+
+def test_the_command_has_every_sensor_that_is_known_to_help():
+    assert command(
+        heard("/a/lidar", "range", climb, rate_hz=50),
+        heard("/a/sonar", "range", in_centimetres),
+        turned(heard("/a/blind", "scan", lambda t: (math.inf, 1.0, 40.0)), 0.0),
+        heard("/a/ahead", "range", lambda t: (3.5, 0.2, 4.0)),
+        heard("/a/again", "range", lambda t: (climb(t)[0], 0.0, 1000.0)),
+        heard("/b/sonar", "range", climb),
+        heard("/a/static", "pressure", air),
+        heard("/b/static", "pressure", air),
+        heard("/b/imu", "imu", lambda t: (0.0, 0.0, 0.0, 0.0)),
+        heard("/a/fix", "gnss", air, rate_hz=1),
+        heard("/a/odom", "visual_odometry", air),
+        Heard("/a/landed", "landed", reliable=True),
+    ) == (
+        "range:=/a/lidar range2:=/a/sonar scan3:=/a/blind pressure:=/a/static"
+        " landed:=/a/landed gnss:=/a/fix"
     )
 
 

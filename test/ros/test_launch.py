@@ -5,27 +5,59 @@ from pathlib import Path
 
 import pytest
 
+from examples.sandbox import running
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.messages.parameter_file import read_parameter_file
 from ssl_height_fusion.messages.settings import NodeSettings
 from ssl_height_fusion.ros import advice
-from ssl_height_fusion.ros.launching import ARGUMENTS, node_arguments
-from ssl_height_fusion.ros.sandbox import running
+from ssl_height_fusion.ros.launching import ARGUMENTS, misspelt, mounting, node_arguments
 
 ROOT = Path(__file__).parents[2]
 
 
 def test_arguments_win_over_a_preset():
     given = {"preset": "mavros_px4", "range": "/sonar", "imu": "", "record": "True"}
-    assert node_arguments(given | {"namespace": "uav1"}) == {
-        "namespace": "uav1",
-        "remappings": [
-            ("range", "/sonar"),
-            ("pressure", "mavros/imu/static_pressure"),
-            ("imu", "mavros/imu/data"),
-        ],
-        "ros_arguments": ["-p", "record:=true"],
+    arguments = node_arguments(given | {"namespace": "uav1"})
+    assert (arguments["namespace"], arguments["ros_arguments"]) == ("uav1", ["-p", "record:=true"])
+    assert dict(arguments["remappings"]) == {
+        "range": "/sonar",
+        "pressure": "mavros/imu/static_pressure",
+        "imu": "mavros/imu/data",
+        "extended_state": "mavros/extended_state",
+        "height/range": "mavros/laser_1_sub",
     }
+    assert "range" not in dict(node_arguments({"preset": "mavros_px4", "scan": "/s"})["remappings"])
+
+
+def test_every_parameter_is_an_argument_and_keeps_its_type():
+    given = {"range2_position_m": "[0, 1, -0.1]", "range_max_m": "4", "odom_frame": "123"}
+    arguments = node_arguments(given | {"respawn": "true", "log_level": "warn", "node_name": "n"})
+    assert NodeSettings.declarations().keys() <= ARGUMENTS.keys()
+    assert (arguments["respawn"], arguments["name"]) == (True, "n")
+    assert arguments["ros_arguments"][1::2] == [
+        "range_max_m:=4.0",
+        "range2_position_m:=[0.0, 1.0, -0.1]",
+        'odom_frame:="123"',
+        "warn",
+    ]
+
+
+def test_a_logs_mounting_gives_way_to_what_the_user_sets(tmp_path):
+    (tmp_path / "p.yaml").write_text("/**: {ros__parameters: {range_position_m: [0.0, 0.0, 0.0]}}")
+    names = "range_position_m", "range_rotation_rad", "imu_rotation_rad"
+    logged = mounting(dict.fromkeys(names, (0.0, 0.0, 1.0)) | {"method": "paper"})
+    given = {"params": str(tmp_path / "p.yaml"), "imu_rotation_rad": "0,0,0"}
+    assert node_arguments(given, logged)["ros_arguments"][3::2] == [
+        "range_rotation_rad:=[0.0, 0.0, 1.0]",
+        "imu_rotation_rad:=[0.0, 0.0, 0.0]",
+    ]
+
+
+def test_a_misspelt_argument_is_reported_but_a_parents_own_is_not():
+    with pytest.raises(HeightFusionError, match="virtual_rnge: did you mean virtual_range"):
+        list(misspelt(["range", "virtual_rnge"], ARGUMENTS, included=False))
+    (complaint,) = misspelt(["world", "virtual_rnge"], ARGUMENTS, included=True)
+    assert "virtual_rnge" in complaint
 
 
 @pytest.mark.parametrize(
@@ -33,6 +65,8 @@ def test_arguments_win_over_a_preset():
     [
         ({"preset": "px4"}, "use one of mavros_px4"),
         ({"record": "flight.jsonl"}, "true or false"),
+        ({"max_tilt_rad": "40"}, "from 0.05 to 1.4"),
+        ({"log_level": "loud"}, "use one of debug"),
         ({"params": "absent.yaml"}, "absent.yaml"),
     ],
 )
@@ -51,9 +85,9 @@ def test_the_manual_has_every_parameter_argument_and_warning():
     reference = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
     current = runpy.run_path(ROOT / "docs" / "parameter_table.py")["current_reference"]()
     assert reference == current, "run make reference"
-    assert all(f"| `{name}` |" in reference for name in (*NodeSettings.declarations(), *ARGUMENTS))
+    assert [name for name in ARGUMENTS if f"`{name}`" not in reference] == []
     troubleshooting = (ROOT / "docs" / "troubleshooting.md").read_text(encoding="utf-8")
-    for each in vars(advice).values():
+    for each in (*vars(advice).values(), *advice.EXPLAINED.values()):
         if isinstance(each, advice.Advice):
             assert (
                 each.text.partition(":")[0].format(sensor="…", unit="…", why="…") in troubleshooting

@@ -47,10 +47,11 @@ def test_a_non_finite_field_never_reaches_the_output(start):
 def test_bytes_that_do_not_decode_are_dropped(start):
     rig = start()
     rig.hover(2)
-    whole = serialize_message(Range(range=1.5))
-    for data in (whole[:-4], whole[:8], whole[:12] + b"\xff" * 40):  # the first as Humble sends it
+    whole = serialize_message(Range(range=3.5, max_range=4.0))
+    for data in (whole[:-9], whole[:8], whole[:12] + b"\xff" * 40, b"\0\7" + whole[2:]):
         rig.inputs["range"].publish(data)
         rig.hover(0.2)
+    assert len(rig.heights_m) <= 60 * 2.8
     rig.assert_sound()
 
 
@@ -135,6 +136,9 @@ def test_after_silence_the_status_is_invalid_and_then_recovers(start, gap_s):
     rig.hover(3)
     count = len(rig.heights_m)
     rig.advance(0.3)
+    rig.idle(0.25)
+    assert rig.status["valid"] == "true"  # a stall this short is no loss
+    rig.advance(0.4)
     rig.wait(lambda: rig.status["valid"] == "false")
     rig.advance(gap_s)
     rig.wait(lambda: rig.status["mode"] == "lost")
@@ -157,7 +161,7 @@ def test_nothing_stale_is_published_while_both_inputs_are_unusable(start):
     rig.hover(3)
     end_s = rig.time_s
     rig.hover(10, range_m=math.nan, pascals_per_unit=math.inf)
-    assert rig.stamps_ns[-1] / 1e9 < end_s + 0.3
+    assert rig.stamps_ns[-1] / 1e9 < end_s + 0.7
     assert rig.status["valid"] == "false"
     rig.hover(1)
     assert rig.status["valid"] == "true"

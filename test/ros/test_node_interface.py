@@ -7,8 +7,9 @@ import pytest
 pytest.importorskip("rclpy")
 
 from rcl_interfaces.srv import DescribeParameters
-from rig import tilted_imu, values
-from sensor_msgs.msg import LaserScan
+from rig import looking_down, tilted_imu, values
+from sensor_msgs.msg import LaserScan, NavSatFix, NavSatStatus, Range
+from std_msgs.msg import Bool
 
 
 def test_outputs_are_fit_for_robot_localization(start):
@@ -177,6 +178,11 @@ def test_a_recording_replays_to_exactly_what_was_published(start, tmp_path):
     rig = start(record=True, record_folder=tmp_path, range_min_m=0.3)
     rig.hover(3)
     rig.send("imu", tilted_imu(0.2))
+    rig.send("landed", Bool(data=False))
+    rig.send("gnss", NavSatFix(altitude=420.0, status=NavSatStatus(status=0)))
+    rig.send("range2", Range(range=1.45, max_range=40.0))
+    rig.fusion.session.add_transforms([looking_down("sonar", 0.3)])
+    rig.fusion.session.set_frame("range", "sonar")
     rig.send_range(math.nan)
     rig.send_pressure(math.nan)
     rig.send_range(0.25)
@@ -191,6 +197,7 @@ def test_a_recording_replays_to_exactly_what_was_published(start, tmp_path):
     (path,) = tmp_path.glob("*.jsonl")
     flight = read_flight(path)
     rows = replay(flight)
+    assert flight.rows[["landed", "outside_altitude_m"]].max().tolist() == [0.0, 420.0]
     assert {"invalid", "no echo", "fused"} <= set(rows.range_verdict)
     assert rows.range_innovation_m.notna().any()
     assert list(rows.range_verdict[flight.rows.range_m == 0.25]) in (["too close"], ["outlier"])

@@ -15,10 +15,10 @@ pytest.importorskip("rosbags", reason="needs the offline commands' libraries")
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import FluidPressure, Range
 
+from examples.sandbox import running, ssl_height
 from ssl_height_fusion.analysis.replay import replay
 from ssl_height_fusion.logs.read import read_flight
 from ssl_height_fusion.logs.write import save_flight
-from ssl_height_fusion.ros.sandbox import running, ssl_height
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 CAPTURED = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
@@ -85,11 +85,12 @@ def test_a_respawned_node_is_back_within_a_second_with_a_new_origin(start, tmp_p
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_the_node_cleanly(start, number):
     rig = start(process=True)
-    rig.hover(0.5)
+    rig.wait(lambda: rig.heard["height/valid"][-1].data, lambda: rig.hover(0.1))
     rig.process.send_signal(number)
     _, errors = rig.process.communicate(timeout=30)
     assert rig.process.returncode == 0
     assert "Traceback" not in errors
+    rig.wait(lambda: not rig.heard["height/valid"][-1].data)
 
 
 def test_a_stalled_subscriber_does_not_stall_the_node(start):
@@ -119,6 +120,8 @@ def test_a_stalled_subscriber_does_not_stall_the_node(start):
         ("--params-file absent.yaml", "absent.yaml"),
         ("--params-file {file} -r __ns:=/drone", "doesn't apply to /drone/height_fusion"),
         ("-r range:=height/range", "our own height/range"),
+        ("-r range2:=range", "given twice"),
+        ("-r visual_odometry:=height/odometry", "our own height/odometry"),
         ("-p record:=true -p record_folder:={file}", "set record_folder"),
     ],
 )
@@ -168,7 +171,10 @@ def test_doctor_finds_the_sensors_and_not_our_own_output(start):
     assert f"{name}/silent: pressure, 0.0 Hz, best effort, unusable" in said
     assert "values are in hPa" in said
     assert "own output" in said
-    assert f"fusion.launch.py range:={name}/range pressure:={name}/pressure\n" in said
+    assert (
+        f"fusion.launch.py range:={name}/range pressure:={name}/pressure landed:={name}/landed\n"
+        in said
+    )
 
 
 def test_a_vehicle_holds_altitude_and_lands_on_our_output(graph):
