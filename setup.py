@@ -50,7 +50,7 @@ setup(
         "pymavlink",
         "pyulog",
         "rich",
-        "rosbags>=0.10.9",
+        "rosbags>=0.11",
         "typer>=0.12",
     ],
     extras_require={

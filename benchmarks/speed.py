@@ -30,6 +30,9 @@ JOBS = {
     "replay": "replay {log} --out {base}.out.csv",
     "convert": "convert {log} {base}",
     "replay of that bag": "replay {base} --out {base}.out.csv",
+    "convert to MCAP": "convert {log} {base}.mcap",
+    "replay of that MCAP": "replay {base}.mcap --out {base}.out.csv",
+    "replay into a bag": "replay {log} --out {base}.out.mcap",
     "smooth": "smooth {log} --out {base}.out.csv",
     "evaluate --report": "evaluate {log} --report {base}.html",
     "tune": "tune {log} --out {base}.yaml",
@@ -113,13 +116,15 @@ def commands(folder: Path, rig: str, names: Iterable[str]) -> None:
     logs = [folder / f"{span_s:g}.csv" for span_s in SPANS_S]
     for flight, log in zip(flights, logs, strict=True):
         save_flight(flight, log)
-    peer_s, counts = filterpy_s(), [samples(flight) for flight in flights]
+    counts = [samples(flight) for flight in flights]
     print(f"\nCommands, start to finish; {rig}: {counts[0]} and {counts[1]} samples")
     print_row("command", "small s", "large s", "growth", "per sample, as a ratio to FilterPy")
     for name in names:
-        small_s, large_s = (
-            fastest_s(partial(run, JOBS[name], log), 3 if "replay" in name else 1) for log in logs
-        )
+        rounds = [  # the peer takes its turn in each, and each side's best round counts
+            [filterpy_s(3000), *(fastest_s(partial(run, JOBS[name], log), 1) for log in logs)]
+            for _ in range(3 if JOBS[name].startswith("replay") and "into" not in name else 1)
+        ]
+        peer_s, small_s, large_s = np.min(rounds, axis=0)
         figures = small_s, large_s, large_s / small_s, large_s / counts[1] / peer_s
         print_row(name, *(f"{figure:.2f}" for figure in figures))
 

@@ -17,6 +17,7 @@ from ssl_height_fusion.messages.readings import GRAVITY_MPS2
 DOWNWARD = 25  # MAVLink's orientation for a sensor that looks down
 FIX_3D = 3  # both autopilots' lowest GNSS status that has an altitude
 _LEAST_SHARE = 0.1  # of the busiest range sensor's samples; a sparser one is a telemetry echo of it
+_STATES = ("landed", "armed", "flight_mode")
 Instances = Mapping[str, pd.DataFrame]  # by a name such as RFND.1
 
 
@@ -69,7 +70,13 @@ class AutopilotLog:
                     self._parameters[f"{name}_rotation_rad"] = (0.0, -pitch, 0.0)
 
     def flight(self, simulated: bool = False) -> Flight:
-        rows = merge(self.streams.values())
+        # A state's first sample may be from minutes before the log was started.
+        sensors = [self.streams[name] for name in ("range", "pressure") if name in self.streams]
+        start_s = min((each["time_s"].min() for each in sensors), default=0.0)
+        rows = merge(
+            samples.assign(time_s=samples["time_s"].clip(start_s)) if name in _STATES else samples
+            for name, samples in self.streams.items()
+        )
         warnings = self.warnings if self.whole else [*self.warnings, cut_off("the log", rows)]
         return Flight(self.name, rows, simulated, tuple(warnings), self._parameters, self._sources)
 

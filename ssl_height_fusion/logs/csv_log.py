@@ -50,7 +50,9 @@ def read(name: str, data: bytes, options: ReadOptions) -> Flight:
     if rows["time_s"].dropna()[:1].astype(str).str.match(DATE).any():
         options = ReadOptions(options.use, {**options.units, "time": "s"})
     elif "time" not in {*units, *options.use, *options.units}:
-        raise HeightFusionError("the time column names no unit: give it, as in --unit time=s")
+        raise HeightFusionError(
+            "the time has no unit: add one, as in --unit time=s, or write dates as 2025-06-30T14:05"
+        )
     rows = options.converted(to_numbers(rows), units).dropna(how="all")
     if (timeless := ~np.isfinite(rows["time_s"])).any():
         first = timeless.idxmax()

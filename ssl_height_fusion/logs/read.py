@@ -47,20 +47,20 @@ def _read(path: Path, options: ReadOptions) -> Flight:
     path = path.parent if path.name == "metadata.yaml" else path
     if path.is_file() and not path.stat().st_size:
         raise HeightFusionError("the file is empty: check that it was copied whole")
-    if path.is_dir() or path.suffix.lower() in _BAGS:
-        module, content = "bag", (path,)
-    elif module := _READERS.get(path.suffix.lower(), ""):
-        content = (path.name, _unpadded(path))  # type: ignore[assignment]
+    if reader := None if path.is_dir() else _READERS.get(path.suffix.lower()):
+        module = import_module(f"{__package__}.{reader}")
+        flight: Flight = module.read(path.name, _unpadded(path), options)
+    elif path.is_dir() or path.suffix.lower() in _BAGS:
+        flight = import_module(f"{__package__}.bag").read(path, options)
     else:
         known = ", ".join([*_READERS, *_BAGS])
         raise HeightFusionError(f"unknown kind of log: give a bag folder or a file in {known}")
-    flight: Flight = import_module(f"{__package__}.{module}").read(*content, options)
     for quantity, source in options.use.items():
         if source != NOTHING and quantity not in flight.sources:
             raise HeightFusionError(
                 f"{quantity} can't be chosen in this kind of log: leave out --use {quantity}"
             )
-    if module == "csv_log":  # which needs its units while it is read
+    if reader == "csv_log":  # which needs its units while it is read
         return flight
     if "time" in options.units:
         raise HeightFusionError("only a CSV's time has a unit to give: leave out --unit time")

@@ -248,6 +248,7 @@ def test_a_real_px4_log_gives_every_input_and_the_mounting(flights):
     assert flight.parameters == {"range_position_m": (0.055, 0.01, -0.065)}
     assert held(flight, "outside_altitude_m").iloc[0] == 444.582
     assert held(flight, "landed").iloc[[0, 20, -1]].tolist() == [1, 0, 1]
+    assert held(flight, "landed").index[0] == held(flight, "range_m").index[0]
     assert held(flight, "armed").iloc[0] == 1 and "Mission" in set(flight.rows["flight_mode"])
     assert not {"range2_m", "peer_altitude_m"} & set(flight.rows)  # an echo; range aiding is on
 

@@ -6,6 +6,9 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from ssl_height_fusion.core.arrays import Floats
 from ssl_height_fusion.core.timeline import SECOND_NS
 from ssl_height_fusion.logs.bag.salvage import Channel, zstd
 
@@ -27,14 +30,16 @@ class Shortcut(NamedTuple):
 
     fields: str  # as a format for `struct`
     reader: Callable[[], Callable[..., Sequence[float]]]  # makes a function of stamp_ns and those
+    values: int = 1  # how many that function gives
     alignment: int = 8
     skipped_bytes: int = 0  # before the alignment
 
 
-def unpacked(channel: Channel, shortcut: Shortcut) -> Iterator[tuple[float, ...]]:
+def unpacked(channel: Channel, shortcut: Shortcut) -> Floats:
     """The arrival time, the stamp and the reader's values for each message that is whole."""
     header, fields, read = _HEADER.unpack_from, struct.Struct(shortcut.fields), shortcut.reader()
     ahead, mask = 11 + shortcut.skipped_bytes + shortcut.alignment, -shortcut.alignment
+    cells: list[float] = []
     for arrival_ns, data in channel.messages:
         try:
             data = data if data[:2] == _LITTLE_ENDIAN_CDR else _plain(data)
@@ -42,7 +47,9 @@ def unpacked(channel: Channel, shortcut: Shortcut) -> Iterator[tuple[float, ...]
             values = fields.unpack_from(data, 4 + (length + ahead & mask))
         except struct.error:
             continue
-        yield arrival_ns / SECOND_NS, sec + nanosec / 1e9, *read(sec * SECOND_NS + nanosec, *values)
+        cells += arrival_ns / SECOND_NS, sec + nanosec / 1e9
+        cells += read(sec * SECOND_NS + nanosec, *values)
+    return np.array(cells).reshape(-1, 2 + shortcut.values)
 
 
 def decoded(channel: Channel) -> Iterator[tuple[int, Any]]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from operator import itemgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -37,7 +38,7 @@ def load(path: Path, wanted: Wanted, warnings: list[str]) -> Contents:
             first = joined.setdefault((each.topic, each.kind), each._replace(messages=[]))
             first.messages.extend(each.messages)
     for each in joined.values():
-        each.messages.sort(key=lambda message: message[0])
+        each.messages.sort(key=itemgetter(0))
     return Contents(list(joined.values()), damaged)
 
 

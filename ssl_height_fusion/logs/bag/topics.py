@@ -95,9 +95,9 @@ QUANTITIES = {
 }
 _SHORTCUTS = {
     # Jazzy's Range is Humble's with one more field at the end.
-    _RANGE: Shortcut("<4x3f", lambda: lambda _, *it: (it[2], *readings.limits(*it[:2])), 4, 1),
+    _RANGE: Shortcut("<4x3f", lambda: lambda _, *it: (it[2], *readings.limits(*it[:2])), 3, 4, 1),
     _PRESSURE: Shortcut("<d", lambda: lambda _, pressure_pa: (pressure_pa,)),
-    _IMU: Shortcut("<5d64x3d72x4d", lambda: readings.ImuReader().read),
+    _IMU: Shortcut("<5d64x3d72x4d", lambda: readings.ImuReader().read, 4),
     _POSE: Shortcut("<16xd", lambda: lambda _, z_m: (z_m,)),
 }
 
@@ -163,8 +163,9 @@ def samples(name: str, channel: Channel, warnings: list[str]) -> pd.DataFrame:
     """`arrival_s`, `stamp_s` (NaN without a header) and the quantity under a Flight's names."""
     topic, _, child = channel.topic.partition(":")
     columns = list(EVENTS.get(name) or [COLUMNS[name]])
+    rows: Any
     if channel.kind in _SHORTCUTS and not channel.ros1_definition:
-        rows = [row[: 2 + len(columns)] for row in unpacked(channel, _SHORTCUTS[channel.kind])]
+        rows = unpacked(channel, _SHORTCUTS[channel.kind])[:, : 2 + len(columns)]
     else:
         get = readings.ImuReader() if name == "imu" else QUANTITIES[name].getters[channel.kind]
         try:
