@@ -11,7 +11,8 @@ import pandas as pd
 
 from ssl_height_fusion.core.commands import COMMANDS
 from ssl_height_fusion.core.errors import HeightFusionError
-from ssl_height_fusion.core.estimator import UNSEEN_SPEED_MPS, HeightEstimator
+from ssl_height_fusion.core.estimator import HeightEstimator
+from ssl_height_fusion.core.method import UNSEEN_SPEED_MPS
 from ssl_height_fusion.core.parameters import RANGE_NAMES, Parameters
 from ssl_height_fusion.core.records import Estimate, Mode, Status
 from ssl_height_fusion.logs.flight import Flight

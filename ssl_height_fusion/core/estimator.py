@@ -6,7 +6,7 @@ from ssl_height_fusion.core.adaptive.method import AdaptiveMethod
 from ssl_height_fusion.core.barometer import pressure_altitude
 from ssl_height_fusion.core.declaration import Value
 from ssl_height_fusion.core.geometry import Geometry
-from ssl_height_fusion.core.method import Method
+from ssl_height_fusion.core.method import UNSEEN_SPEED_MPS, Method
 from ssl_height_fusion.core.paper.method import PaperMethod
 from ssl_height_fusion.core.parameters import RANGE_NAMES, Parameters
 from ssl_height_fusion.core.records import (
@@ -24,7 +24,6 @@ from ssl_height_fusion.core.records import (
 
 MAX_LATENESS_S = 1.0  # a sample this far behind the newest is dropped
 MAX_ACCELERATION_MPS2 = 160.0  # 16 g, where flight IMUs saturate
-UNSEEN_SPEED_MPS = 2.0  # how fast a vehicle may be climbing or sinking while nothing is measured
 _MAX_ALTITUDE_M = 1e5  # past this an outside altitude is an error code
 _STALL_S = 0.4  # a busy computer or link may hold up every sensor this much longer than usual
 _RESTART_SAMPLES, _RESTART_S = 10, 0.5  # this many late samples, for this long, are a new timeline

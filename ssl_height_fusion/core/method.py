@@ -5,6 +5,8 @@ from typing import Protocol
 from ssl_height_fusion.core.declaration import Value
 from ssl_height_fusion.core.records import Estimate, Explanation, Learning, Mapping, Verdict
 
+UNSEEN_SPEED_MPS = 2.0  # how fast a vehicle may be climbing or sinking while nothing is measured
+
 
 class Method(Protocol):
     """Fuses checked readings. Built from Parameters, the range sensors' SensorRecords and the

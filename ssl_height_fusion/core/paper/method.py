@@ -7,6 +7,7 @@ import math
 from collections import deque
 
 from ssl_height_fusion.core.declaration import Value
+from ssl_height_fusion.core.method import UNSEEN_SPEED_MPS
 from ssl_height_fusion.core.paper.theory import learned_weight
 from ssl_height_fusion.core.parameters import Parameters
 from ssl_height_fusion.core.records import (
@@ -21,7 +22,6 @@ from ssl_height_fusion.core.records import (
 _DRIFT_M2PS = 0.01
 _SCALE_ERROR = 0.1
 _UNKNOWN_ORIGIN_M2 = 3.0**2
-_UNSEEN_SPEED_MPS = 2.0
 _SPEED_DOUBT_MPS = 0.3
 _SPEED_BASELINE_S = 0.4
 _ACCELERATION_MPS2 = 1.0
@@ -135,7 +135,7 @@ class PaperMethod:
         past = self._past
         while len(past) > 1 and time_s - past[1].time_s >= _SPEED_BASELINE_S:
             past.popleft()
-        speed_mps, speed_m2ps2 = 0.0, _UNSEEN_SPEED_MPS**2
+        speed_mps, speed_m2ps2 = 0.0, UNSEEN_SPEED_MPS**2
         if past and (span_s := time_s - past[0].time_s) >= _SPEED_BASELINE_S:
             speed_mps = (height_m - past[0].height_m) / span_s
             # The mean speed over the span lags the present one by half of it.
@@ -160,7 +160,7 @@ class PaperMethod:
             risen_m = secondary.value_m - learner.pairs.altitudes_m[-1]
             moved_m2 = risen_m**2 + 2.0 * secondary.noise_m2 + self._drift_m2(now_s)
         else:
-            moved_m2 = (_UNSEEN_SPEED_MPS * min(now_s - primary.time_s, 1e3)) ** 2
+            moved_m2 = (UNSEEN_SPEED_MPS * min(now_s - primary.time_s, 1e3)) ** 2
         if not model or not secondary.current(now_s):
             return primary_m, primary_m2 + moved_m2
 

@@ -6,12 +6,10 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.neighbors import KNeighborsRegressor
 
+from ssl_height_fusion.core.arrays import Floats
 from ssl_height_fusion.core.paper.theory import conditional_variance
-
-Floats = NDArray[np.float64]
 
 NEIGHBOURS = 3
 _HOLD_OUT_EVERY = 4
