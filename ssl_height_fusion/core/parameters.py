@@ -45,9 +45,7 @@ class Parameters(Declared):
     """Settings for a HeightEstimator."""
 
     method: str = declare(
-        "adaptive",
-        "The self-tuning filter, or the published method.",
-        choices=("adaptive", "paper"),
+        "adaptive", "The self-tuning filter, or the published one.", choices=("adaptive", "paper")
     )
     primary: str = declare(
         "range", "The cue that teaches the other.", choices=("range", "pressure"), method="paper"

@@ -78,11 +78,8 @@ class ImuReader:
         self._stamp_ns = self._count = 0
 
     def __call__(self, message: Any) -> tuple[float, float, float, float]:
-        attitude, turn, force = (
-            message.orientation,
-            message.angular_velocity,
-            message.linear_acceleration,
-        )
+        attitude, turn = message.orientation, message.angular_velocity
+        force = message.linear_acceleration
         return self.read(
             stamp_ns(message),
             *(attitude.x, attitude.y, attitude.z, attitude.w, message.orientation_covariance[0]),

@@ -12,6 +12,7 @@ from ssl_height_fusion.core.parameters import Parameters
 from ssl_height_fusion.messages.settings import BASE_FRAME
 
 _MAX_LINKS = 100  # a longer chain is a loop
+_MAX_SHIFT_M = 1e9  # far beyond the Earth, and safe to compute with
 _MAX_OFFSET_M = Parameters.declarations()["range_position_m"].bounds[1]
 _MAX_SLANT_RAD = Parameters.declarations()["max_tilt_rad"].bounds[1]
 
@@ -28,15 +29,15 @@ class Transforms:
         self._base_frame = base_frame
         self._links: dict[str, _Link] = {}
 
-    def add(self, stamped: Any) -> None:
-        """Take a TransformStamped. One that isn't a rigid motion is left out."""
-        shift, turn = stamped.transform.translation, stamped.transform.rotation
-        quaternion, pose = [turn.x, turn.y, turn.z, turn.w], np.eye(4)
-        if 0.5 < math.hypot(*quaternion) < 2.0 and math.hypot(shift.x, shift.y, shift.z) < 1e9:
-            pose[:3, :3] = Rotation.from_quat(quaternion).as_matrix()
-            pose[:3, 3] = shift.x, shift.y, shift.z
-            parent = stamped.header.frame_id.lstrip("/")
-            self._links[stamped.child_frame_id.lstrip("/")] = _Link(parent, pose)
+    def add(self, *transforms: Any) -> None:
+        """Take TransformStamped messages. One that isn't a rigid motion is left out."""
+        for each in transforms:
+            shift, turn = each.transform.translation, each.transform.rotation
+            shift_m, quaternion = [shift.x, shift.y, shift.z], [turn.x, turn.y, turn.z, turn.w]
+            if 0.5 < math.hypot(*quaternion) < 2.0 and math.hypot(*shift_m) < _MAX_SHIFT_M:
+                pose, parent = np.eye(4), each.header.frame_id.lstrip("/")
+                pose[:3, :3], pose[:3, 3] = Rotation.from_quat(quaternion).as_matrix(), shift_m
+                self._links[each.child_frame_id.lstrip("/")] = _Link(parent, pose)
 
     def mounting(self, sensor: str, frame: str) -> dict[str, tuple[float, ...]]:
         """The parameters of `imu`, `range`, `range2`...; none if no chain leads to its frame.

@@ -16,12 +16,7 @@ from ssl_height_fusion.core.timeline import SECOND_NS
 from ssl_height_fusion.ros.health import SLOW_HZ
 
 _OWN_OUTPUTS = "/height/range", "/height/odometry"
-_FUSED_BY_MAVROS = (
-    "/global_position/global",
-    "/global_position/local",
-    "/local_position/odom",
-    "/odometry/in",
-)
+_FUSED_BY_MAVROS = "global_position/global", "global_position/local", "local_position/odom"
 _ROUND_TRIP_NS = SECOND_NS // 4  # to an autopilot and back, at the most
 _RANGES, _LAND_DETECTORS = ("range", "scan"), ("landed", "extended_state")
 _OUTSIDE = "gnss", "visual_odometry"
@@ -48,6 +43,10 @@ class Heard:
     @property
     def own_output(self) -> bool:
         return self.ours or self.topic.endswith(_OWN_OUTPUTS)
+
+    @property
+    def vehicle(self) -> str:
+        return self.topic.split("/")[1]
 
     @property
     def rate_hz(self) -> float:
@@ -91,47 +90,40 @@ def _aim(rotation_rad: tuple[float, ...] | None) -> str:
 
 def launch_command(findings: Findings, graph: Graph) -> str:
     """With the soundest topics of each kind, from the same vehicle as far as names tell."""
-    usable = [(heard, problems) for heard, problems in findings if not _fatal(problems)]
-    usable.sort(key=lambda each: (len(each[1]), -each[0].rate_hz, each[0].topic))
-    ranges = [heard for heard, _ in usable if heard.kind in _RANGES]
-    for role in ("range", "pressure"):
-        if not (ranges if role == "range" else any(heard.kind == role for heard, _ in usable)):
-            raise HeightFusionError(
-                f"no usable {role} topic: start its driver (in MAVROS, its plugin and its stream), "
-                "and check ROS_DOMAIN_ID"
-            )
-    first, vehicle = ranges[0], ranges[0].topic.split("/")[1]
-    ranked = sorted((heard for heard, _ in usable), key=lambda h: h.topic.split("/")[1] != vehicle)
-    # Odometry is left to the user, as nothing shows whether it already contains our output.
-    others = [
-        next((heard for heard in ranked if heard.kind in kinds), None)
-        for kinds in (["pressure"], ["imu"], _LAND_DETECTORS, ["gnss"])
-    ]
-    barometers = {heard.topic.split("/")[1] for heard in ranked if heard.kind == "pressure"}
-    elsewhere = barometers - {vehicle} if vehicle in barometers else set()
-    chosen = [first]
-    for heard in ranges[1:]:
-        if heard.topic.split("/")[1] not in elsewhere and all(_adds_to(heard, h) for h in chosen):
+    usable = [each for each in findings if not _fatal(each[1])]
+    usable.sort(key=lambda each: (len(each[1]), each[0].rotation_rad is None, -each[0].rate_hz))
+    ranked = [heard for heard, _ in usable]
+    chosen = [heard for heard in ranked if heard.kind in _RANGES][:1]
+    with_barometers = {heard.vehicle for heard in ranked if heard.kind == "pressure"}
+    if not (chosen and with_barometers):
+        raise HeightFusionError(
+            f"no usable {'pressure' if chosen else 'range'} topic: start its driver "
+            "(in MAVROS, its plugin and its stream), and check ROS_DOMAIN_ID"
+        )
+    if (vehicle := chosen[0].vehicle) in with_barometers:  # then any other is another vehicle's
+        ranked = [heard for heard in ranked if heard.vehicle not in with_barometers - {vehicle}]
+    ranked.sort(key=lambda heard: heard.vehicle != vehicle)
+    for heard in ranked:
+        if heard.kind in _RANGES and all(_adds_to(heard, each) for each in chosen):
             chosen.append(heard)
     words = ["ros2 launch ssl_height_fusion fusion.launch.py"]
     for name, heard in zip(RANGE_NAMES, chosen, strict=False):
         words.append(f"{name.replace('range', heard.kind)}:={heard.topic}")
-    for other in others:
-        if other and other.topic.split("/")[1] not in elsewhere:
-            words.append(f"{other.kind}:={other.topic}")
+    # Odometry is left to the user, as nothing shows whether it already contains our output.
+    for kinds in (["pressure"], ["imu"], _LAND_DETECTORS, ["gnss"]):
+        words += [f"{heard.kind}:={heard.topic}" for heard in ranked if heard.kind in kinds][:1]
     return " ".join(words + ["use_sim_time:=true"] * graph.has_clock)
 
 
 def _adds_to(heard: Heard, chosen: Heard) -> bool:
     """Whether it is another sensor, and one that is known to look at the same ground."""
-    mine, theirs = _in_limits(heard.samples), _in_limits(chosen.samples)
-    if heard.samples[-1].values[2] >= MAX_RANGE_M or (heard.frame and heard.frame == chosen.frame):
-        return False  # MAVROS repeats a sensor without limits, and a filter keeps its frame
-    if heard.rotation_rad is not None:
-        return True
-    return bool(mine and theirs) and math.isclose(
-        median(mine), median(theirs), abs_tol=_SAME_GROUND_M, rel_tol=_SAME_GROUND_SHARE
-    )
+    if heard is chosen or heard.frame == chosen.frame != "":  # a filter's output keeps the frame
+        return False
+    if heard.samples[-1].values[2] >= MAX_RANGE_M:  # MAVROS repeats a sensor, without its limits
+        return False
+    mine, theirs = (median(_in_limits(each.samples) or [math.nan]) for each in (heard, chosen))
+    agrees = math.isclose(mine, theirs, abs_tol=_SAME_GROUND_M, rel_tol=_SAME_GROUND_SHARE)
+    return agrees or heard.rotation_rad is not None
 
 
 def _in_limits(samples: list[Sample]) -> list[float]:
@@ -174,9 +166,7 @@ def _problems(heard: Heard, graph: Graph) -> Iterator[Problem]:
         yield from _range_problems(heard.samples)
         own_ranges = [each for each in graph.topics if each.own_output and each.kind == "range"]
         if any(_echoes(heard, own) for own in own_ranges):
-            yield Problem(
-                "it repeats the node's own height/range: use the real sensor's topic", True
-            )
+            yield Problem("it repeats the node's own height/range: use the real sensor", True)
 
 
 def _stamp_problems(samples: list[Sample], has_clock: bool) -> Iterator[Problem]:
@@ -195,9 +185,7 @@ def _stamp_problems(samples: list[Sample], has_clock: bool) -> Iterator[Problem]
 def _pressure_problems(pressures: list[float]) -> Iterator[Problem]:
     units = [reading[1] for reading in map(pressure_altitude, pressures) if reading]
     if not units:
-        yield Problem(
-            f"{pressures[-1]:g} is no air pressure: use the static pressure's topic", True
-        )
+        yield Problem(f"{pressures[-1]:g} is no air pressure: use the static pressure", True)
     elif units[-1] != "Pa":
         yield Problem(f"values are in {units[-1]}, which the node converts: better publish Pa")
     if units and len(pressures) > 10 and len(set(pressures)) == 1:

@@ -36,7 +36,7 @@ class Report(NamedTuple):
 
 
 def _report(name: str, verdict: Advice | str, values: dict[str, object], **fields: str) -> Report:
-    level, text = (OK, verdict) if isinstance(verdict, str) else verdict
+    text, level = (verdict, OK) if isinstance(verdict, str) else verdict
     return Report(name, level, text.format(**fields), values)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from nav_msgs.msg import Odometry
 from rclpy.node import Node
@@ -23,6 +23,28 @@ from ssl_height_fusion.ros.session import Session
 _OWN_OUTPUTS = dict.fromkeys(RANGE_NAMES, "height/range") | {"visual_odometry": "height/odometry"}
 
 
+class Kind(NamedTuple):
+    """A type of input message."""
+
+    message_type: type
+    convert: Callable[[Any], tuple[float, ...]]
+
+
+# By the launch argument that takes each.
+KINDS = {
+    "landed": Kind(Bool, readings.from_bool),
+    "gnss": Kind(NavSatFix, readings.from_fix),
+    "visual_odometry": Kind(Odometry, readings.from_odometry),
+    "pressure": Kind(FluidPressure, lambda message: (message.fluid_pressure,)),
+    "range": Kind(Range, readings.from_range),
+    "scan": Kind(LaserScan, readings.from_scan),
+}
+with suppress(ImportError):
+    from mavros_msgs.msg import ExtendedState
+
+    KINDS["extended_state"] = Kind(ExtendedState, readings.from_extended_state)
+
+
 class Inputs:
     """`answer` is called after each range and pressure, with the estimate if there is one."""
 
@@ -40,17 +62,11 @@ class Inputs:
                 raise HeightFusionError(f"{topics[name]} is given twice: give each sensor once")
 
         # In the order in which Humble's executor is to serve samples of one time.
-        self._subscribe(Bool, "landed", partial(self._on_landed, readings.from_bool))
-        with suppress(ImportError):
-            from mavros_msgs.msg import ExtendedState
-
-            on_state = partial(self._on_landed, readings.from_extended_state)
-            self._subscribe(ExtendedState, "extended_state", on_state)
-        for kind, topic, convert in (
-            (NavSatFix, "gnss", readings.from_fix),
-            (Odometry, "visual_odometry", readings.from_odometry),
-        ):
-            self._subscribe(kind, topic, partial(self._on_outside_altitude, topic, convert))
+        for topic, (kind, _) in KINDS.items():
+            if topic in ("landed", "extended_state"):
+                self._subscribe(kind, topic, partial(self._on_landed, topic))
+            elif topic in ("gnss", "visual_odometry"):
+                self._subscribe(kind, topic, partial(self._on_outside_altitude, topic))
         self._subscribe_raw(Imu, "imu", self._imu.FIELDS, self._on_imu)
         self._subscribe_raw(FluidPressure, "pressure", ("fluid_pressure",), self._on_pressure)
         for sensor, name in enumerate(RANGE_NAMES):
@@ -68,8 +84,9 @@ class Inputs:
         for each in node.get_publishers_info_by_topic(node.resolve_topic_name("landed")):
             self._latched |= each.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL
         if self._latched:
-            on_landed = partial(self._on_landed, readings.from_bool)
-            node.create_subscription(Bool, "landed", on_landed, latched_qos())
+            node.create_subscription(
+                Bool, "landed", partial(self._on_landed, "landed"), latched_qos()
+            )
 
     def _subscribe(self, kind: type, topic: str, callback: Any, raw: bool = False) -> None:
         overrides = QoSOverridingOptions.with_default_policies()
@@ -98,11 +115,10 @@ class Inputs:
     def _on_imu(self, stamp_ns: int, *fields: float) -> None:
         self._session.add_imu(stamp_ns, *self._imu.read(stamp_ns, *fields))
 
-    def _on_landed(self, convert: Callable[[Any], tuple[float]], message: Any) -> None:
-        if (landed := convert(message)[0]) in (0.0, 1.0):
+    def _on_landed(self, topic: str, message: Any) -> None:
+        if (landed := KINDS[topic].convert(message)[0]) in (0.0, 1.0):
             self._session.add_landed(bool(landed))
 
-    def _on_outside_altitude(
-        self, topic: str, convert: Callable[[Any], tuple[float]], message: Any
-    ) -> None:
-        self._session.add_outside_altitude(topic, readings.stamp_ns(message), *convert(message))
+    def _on_outside_altitude(self, topic: str, message: Any) -> None:
+        (altitude_m,) = KINDS[topic].convert(message)
+        self._session.add_outside_altitude(topic, readings.stamp_ns(message), altitude_m)

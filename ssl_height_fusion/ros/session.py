@@ -104,8 +104,7 @@ class Session:
 
     def add_transforms(self, transforms: Iterable[Any]) -> None:
         """Take static transforms, for the mountings that no parameter gives."""
-        for each in transforms:
-            self._transforms.add(each)
+        self._transforms.add(*transforms)
         for sensor in self._frames:
             self._mount(sensor)
 
@@ -157,13 +156,9 @@ class Session:
                 file.close()
 
     def _mount(self, sensor: str) -> None:
-        mounting = self._transforms.mounting(sensor, self._frames[sensor])
-        values = {
-            name: value
-            for name, value in mounting.items()
-            if name not in self._given and value != getattr(self.settings, name)
-        }
-        if values:
+        mounting = self._transforms.mounting(sensor, self._frames[sensor]).items()
+        news = {name: value for name, value in mounting if value != getattr(self.settings, name)}
+        if values := {name: value for name, value in news.items() if name not in self._given}:
             self._apply(values)
 
     def _apply(self, values: Mapping[str, object]) -> None:
