@@ -44,7 +44,8 @@ def play(given: Namespace) -> None:
             warn(f"{given.log}: {warning}")
         for name, value in mounting(flight.parameters).items():
             if isinstance(value, list | tuple) and any(value):
-                warn(f"the log's sensors need a node with {name}:={list(value)}")
+                given_as = f"{name}:={[float(each) for each in value]}"
+                warn(f"the log has {given_as}: give that to the node, as replay.launch.py does")
         player = Player(flight, given.namespace, stop)
         if not player.wait_for_subscribers() and not stop:
             warn(

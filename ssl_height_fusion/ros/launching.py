@@ -94,7 +94,8 @@ def node_arguments(
         ros_arguments += ["--params-file", str(path)]
     values = {name: value for name, value in (defaults or {}).items() if name not in from_file}
     values |= {name: typed(name, given[name]) for name in PARAMETERS if name in given}
-    NodeSettings().updated(from_file | values)  # so that the launch fails, and not just the node
+    checked = NodeSettings().updated(from_file | values)  # fails the launch, and not just the node
+    values = {name: getattr(checked, name) for name in values}
     if "use_sim_time" in given:
         values["use_sim_time"] = _switch(given, "use_sim_time")
     for name, value in values.items():

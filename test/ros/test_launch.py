@@ -45,7 +45,7 @@ def test_every_parameter_is_an_argument_and_keeps_its_type():
 def test_a_logs_mounting_gives_way_to_what_the_user_sets(tmp_path):
     (tmp_path / "p.yaml").write_text("/**: {ros__parameters: {range_position_m: [0.0, 0.0, 0.0]}}")
     names = "range_position_m", "range_rotation_rad", "imu_rotation_rad"
-    logged = mounting(dict.fromkeys(names, (0.0, 0.0, 1.0)) | {"method": "paper"})
+    logged = mounting(dict.fromkeys(names, (0, 0, 1.0)) | {"method": "paper"})
     given = {"params": str(tmp_path / "p.yaml"), "imu_rotation_rad": "0,0,0"}
     assert node_arguments(given, logged)["ros_arguments"][3::2] == [
         "range_rotation_rad:=[0.0, 0.0, 1.0]",
