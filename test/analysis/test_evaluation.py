@@ -185,7 +185,7 @@ def test_stress_adds_evidence_and_reports_its_progress(flight):
     assert len(summary["stress"]) == 6 and "in 5 cases" in summary["verdict"]["headline"]
     assert summary["stress"]["gaps from 8 s"] == summary["scores"]
     assert summary["verdict"]["grade"] != "unknown" == judge(evaluate(blind)).grade
-    assert "of the plain EKF's" in log_tables(summary)[-1].note
+    assert "to the plain EKF" in log_tables(summary)[-1].note
     assert shares == sorted(shares) and shares[-1] == 1.0
 
 

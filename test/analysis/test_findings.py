@@ -8,7 +8,13 @@ from ssl_height_fusion.analysis.evaluation import evaluate
 from ssl_height_fusion.analysis.evaluation.findings import find_faults
 from ssl_height_fusion.analysis.evaluation.reference import as_logged
 from ssl_height_fusion.analysis.evaluation.summary import summarise
-from ssl_height_fusion.analysis.simulator import Barometer, Imu, RangeSensor, Simulation
+from ssl_height_fusion.analysis.simulator import (
+    Barometer,
+    Imu,
+    OutsideAltitude,
+    RangeSensor,
+    Simulation,
+)
 from ssl_height_fusion.logs.read import read_flight
 from ssl_height_fusion.messages.parameter_file import read_parameter_file
 
@@ -96,13 +102,21 @@ def test_the_known_faults_of_real_flights_are_found(flights):
 @pytest.mark.parametrize(
     ("sources", "words"),
     [
-        ({"range": "RFND.0"}, "preset:=mavros_ardupilot"),
-        ({"range": "distance_sensor.0"}, "preset:=mavros_px4"),
-        ({"range": "/a; rm b", "pressure": "/baro"}, "'range:=/a; rm b' pressure:=/baro"),
+        ({"range": "RFND.0"}, "preset:=mavros_ardupilot gnss:=mavros/global_position/raw/fix"),
+        (
+            {"range": "distance_sensor.0", "outside_altitude": "odometry.0"},
+            "preset:=mavros_px4 visual_odometry:=/your/visual_odometry",
+        ),
+        (
+            {"range": "/a; rm b", "pressure": "/baro"},
+            "'range:=/a; rm b' gnss:=/your/gnss pressure:=/baro",
+        ),
     ],
 )
 def test_the_parameter_file_and_launch_line_fit_the_vehicle(sources, words, tmp_path):
-    simulation = Simulation(replace(RANGE, delay_s=0.2), start_m=2.0).hover(20, 0.3)
+    simulation = Simulation(
+        replace(RANGE, delay_s=0.2), start_m=2.0, outside=OutsideAltitude()
+    ).hover(20, 0.3)
     mounted = {"range_position_m": (0.1, 0.0, 0.0)}
     summary = summarise(evaluate(replace(simulation.flight(), sources=sources, parameters=mounted)))
     (path := tmp_path / "vehicle.yaml").write_text(summary["parameter_file"])

@@ -12,7 +12,7 @@ from ssl_height_fusion.analysis.heights import series
 from ssl_height_fusion.analysis.replay import honoured, replay
 from ssl_height_fusion.analysis.smoother import smooth
 
-_ANCHOR_SAMPLES = 9  # their median is proof against a few false echoes
+_ANCHOR_SAMPLES = 3  # their median survives a false echo; more would be stale
 
 
 class Method(NamedTuple):

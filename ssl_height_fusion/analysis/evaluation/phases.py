@@ -12,7 +12,6 @@ from ssl_height_fusion.core.arrays import Bools, Floats
 PARKED = "parked"
 TALLEST_GEAR_M = 1.0  # a parked vehicle may be at any height up to this
 _PHASE_S = 5.0  # of a take-off or a landing: through the ground effect at a gentle speed
-_LEAST_HOP_S = 2.0  # a briefer rise is a bounce or a false echo
 
 
 def flights_s(logged: Reference) -> Floats:
@@ -24,7 +23,8 @@ def flights_s(logged: Reference) -> Floats:
     aloft = ~(logged.parked(times_s) | low)
     edges = np.flatnonzero(np.diff(aloft, prepend=False, append=False))
     spans_s = np.concatenate([[-np.inf], times_s[1:], [np.inf]])[edges].reshape(-1, 2)
-    return np.asarray(spans_s[spans_s[:, 1] - spans_s[:, 0] > _LEAST_HOP_S])
+    # A rise that is briefer than a take-off is a bounce or a false echo.
+    return np.asarray(spans_s[spans_s[:, 1] - spans_s[:, 0] > _PHASE_S])
 
 
 def within(times_s: Floats, starts_s: Floats, ends_s: Floats) -> Bools:

@@ -17,6 +17,7 @@ from ssl_height_fusion.analysis.evaluation.scores import Score
 from ssl_height_fusion.analysis.evaluation.verdict import judge, percent, rejections
 from ssl_height_fusion.analysis.replay import honoured
 from ssl_height_fusion.core.parameters import RANGE_NAMES
+from ssl_height_fusion.logs.flight import Flight
 
 Summary = dict[str, Any]
 _COLUMNS = {
@@ -37,6 +38,9 @@ _OF_PARTS = ["seconds", "mean_m", "max_m", "coverage", "blunders"]
 _SMALLEST_ERROR_M = 0.001  # keeps a ratio finite
 _REFERENCE_ERROR_M = 0.02  # the benchmark adds it to both sides of a ratio
 _PRESETS = {"distance_sensor": "mavros_px4", "RFND": "mavros_ardupilot"}  # by the range's source
+_MAVROS_GNSS = "mavros/global_position/raw/fix"  # the receiver's own, which our output can't reach
+_INPUTS = {name: f"{name}_m" for name in (*RANGE_NAMES, "outside_altitude")}
+_INPUTS |= {"pressure": "pressure_pa", "imu": "accel_z_mps2", "landed": "landed"}
 
 
 class Table(NamedTuple):
@@ -70,7 +74,7 @@ def summarise(evaluation: Evaluation) -> Summary:
         },
         "findings": [finding._asdict() for finding in evaluation.findings],
         "parameter_file": _parameter_file(evaluation),
-        "launch": _launch_line(flight.sources),
+        "launch": _launch_line(flight),
     }
 
 
@@ -87,13 +91,22 @@ def _parameter_file(evaluation: Evaluation) -> str:
     return str(yaml.safe_dump({"/**": section}, sort_keys=False))
 
 
-def _launch_line(sources: Mapping[str, str]) -> str:
-    inputs = (*RANGE_NAMES, "pressure", "imu", "landed")
-    words = [f"{it}:={sources[it]}" for it in inputs if sources.get(it, "").startswith("/")]
-    if preset := _PRESETS.get(sources.get("range", "").partition(".")[0]):
-        words = [f"preset:={preset}"]
-    words = [*(words or ["range:=/your/range", "pressure:=/your/pressure"]), "params:=vehicle.yaml"]
-    return shlex.join(["ros2", "launch", "ssl_height_fusion", "fusion.launch.py", *words])
+def _launch_line(flight: Flight) -> str:
+    """It connects every input that the evaluation used."""
+    preset = _PRESETS.get(flight.sources.get("range", "").partition(".")[0])
+    words = [f"preset:={preset}"] if preset else []
+    for quantity, column in _INPUTS.items():
+        source = flight.sources.get(quantity, "")
+        name = "gnss" if quantity == "outside_altitude" else quantity
+        name = "visual_odometry" if name == "gnss" and "odom" in source else name
+        name = "extended_state" if source.endswith("extended_state") else name
+        wired = preset and quantity in ("range", "pressure", "imu", "landed")
+        if flight.rows.filter([column]).count().any() and not wired:
+            usual = _MAVROS_GNSS if preset and name == "gnss" else f"/your/{name}"
+            words.append(f"{name}:={source if source.startswith('/') else usual}")
+    return (
+        f"ros2 launch ssl_height_fusion fusion.launch.py {shlex.join(words)} params:=vehicle.yaml"
+    )
 
 
 def overall(summaries: Sequence[Summary]) -> Summary:
@@ -149,11 +162,13 @@ def _stress_table(stress: Mapping[str, Summary], method: str) -> Table:
     table, ratios = _table("case", {case: it[method] for case, it in stress.items()}, _OF_PARTS), []
     for name in ("ekf", "autopilot"):
         if pairs := [(it[method], it[name]) for it in stress.values() if name in it]:
-            ratios.append(f"{_ratio(pairs, _REFERENCE_ERROR_M):.2f} of the {METHODS[name].label}'s")
+            ratios.append(f"{_ratio(pairs, _REFERENCE_ERROR_M):.2f} to the {METHODS[name].label}")
             table.header.append(f"{METHODS[name].label.removeprefix('plain ')} m")
             for row, scores in zip(table.rows, stress.values(), strict=True):
                 row.append(_cell("mean_m", scores.get(name, {}).get("mean_m")))
-    return table._replace(note=f"Over these cases the mean error is {' and '.join(ratios)}.")
+    return table._replace(
+        note=f"Error ratio, with every case counting the same: {' and '.join(ratios)}."
+    )
 
 
 def overview_tables(summaries: Sequence[Summary]) -> list[Table]:

@@ -87,13 +87,14 @@ def _alarms(evaluation: Evaluation) -> Iterator[str]:
     }
     if faulty := evaluation.stress.get(FAULTS, {}).get(logged.parameters.method):
         parts[FAULTS] = faulty
+    told = logged.flight.rows.filter(["landed"]).count().any()
     for name, it in parts.items():
-        share = it.blunders or 0.0
-        if share > _MOST_BLUNDERS and share * it.seconds >= _BLUNDER_S:
+        share = it.blunders or 0.0  # a slow log's single sample doesn't count as a second
+        if share > _MOST_BLUNDERS and share * min(it.seconds, it.moments / 2) >= _BLUNDER_S:
             yield (
                 f"{name.capitalize()}: for {share * it.seconds:.0f} s it is sure of a height that "
                 f"is wrong by up to {it.max_m:.2f} m."
-            )
+            ) + " Give the node the autopilot's land detector." * (name == PARKED and not told)
 
 
 def _ranks(cases: list[dict[str, Score]], evaluation: Evaluation) -> tuple[bool, list[str]]:

@@ -45,6 +45,10 @@ def flight_figure(evaluation: Evaluation, points: int) -> Figure:
     def track(name: str, table: pd.DataFrame, column: str = "height_m", **style: object) -> Trace:
         return trace(name, table["time_s"] - zero_s, table[column], points, **style)
 
+    def shifted(table: pd.DataFrame) -> pd.DataFrame:
+        gaps_m = table["height_m"] - np.interp(table["time_s"], rows["time_s"], rows["height_m"])
+        return table.assign(height_m=table["height_m"] - gaps_m.median())
+
     used = rows[rows["range_verdict"].isin(ACCEPTED)]
     refused = rows[~rows["range_verdict"].isin((*ACCEPTED, ""))]
     margin_m = INTERVAL_SIGMAS * np.sqrt(rows["variance_m2"])
@@ -54,7 +58,8 @@ def flight_figure(evaluation: Evaluation, points: int) -> Figure:
         trace("", times_s, rows["height_m"] - margin_m, points // 2, showlegend=False, **band),
         trace("95 % interval", times_s, rows["height_m"] + margin_m, points // 2, **band)
         | {"fill": "tonexty", "fillcolor": "rgba(0,96,176,0.18)"},
-        track("barometer", logged.barometer, opacity=0.6) | line(COLOURS["barometer"], 0.8),
+        track("barometer", shifted(logged.barometer), opacity=0.6)
+        | line(COLOURS["barometer"], 0.8),
         track("range", used, "reading_m", **used_style),
         track("estimate", rows, **line(COLOURS["adaptive"], 1.6)),
         track("altitude", rows, "altitude_m", visible="legendonly", **line(COLOURS["muted"])),
@@ -66,12 +71,12 @@ def flight_figure(evaluation: Evaluation, points: int) -> Figure:
         truth = logged.track.assign(height_m=logged.track["height_m"] + logged.mounting_offset_m)
         data.append(track("truth + offset", truth, **line(COLOURS["reference"], 1, dash="dot")))
         shown_m += truth["height_m"].quantile([0.001, 0.999]).tolist()
-    for what, dash in (("height", "solid"), ("altitude", "dash")):
-        if len(peer := series(flight.rows, f"peer_{what}_m")):
-            if what == "altitude":
-                peer["height_m"] += (
-                    held_at(rows, peer["time_s"].to_numpy())["height_m"] - peer["height_m"].values
-                ).median()
+    peers = {
+        "height": series(flight.rows, "peer_height_m"),
+        "altitude": shifted(series(flight.rows, "peer_altitude_m")),
+    }
+    for (what, peer), dash in zip(peers.items(), ("solid", "dash"), strict=True):
+        if len(peer):
             data.append(track(f"autopilot's {what}", peer, **line(COLOURS["autopilot"], dash=dash)))
     pad_m = 0.2 * np.ptp(shown_m) + 0.3
     low_m, high_m = float(min(shown_m) - pad_m), float(max(shown_m) + pad_m)
@@ -93,7 +98,7 @@ def flight_figure(evaluation: Evaluation, points: int) -> Figure:
     panels.append((18.0 * len(marked) + 6, ticks | {"range": [len(marked) - 0.4, -0.6]}))
     caption = (
         "The log as it is, with modes, rejected readings and events below. The barometer and the "
-        "autopilot's altitude are shifted to meet the range. Drag to zoom, double-click to see "
+        "autopilot's altitude are shifted to meet the estimate. Drag to zoom, double-click to see "
         "all, click the legend to hide."
     )
     height = 130 + int(sum(weight for weight, _ in panels))
