@@ -35,6 +35,7 @@ JOBS = {
     "replay into a bag": "replay {log} --out {base}.out.mcap",
     "smooth": "smooth {log} --out {base}.out.csv",
     "evaluate --report": "evaluate {log} --report {base}.html",
+    "evaluate --stress --report": "evaluate {log} --stress --report {base}.html",
     "tune": "tune {log} --out {base}.yaml",
     "simulate": "simulate demo {base}_simulated --duration {span}",
 }

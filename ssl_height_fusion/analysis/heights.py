@@ -34,8 +34,8 @@ def sightings(flight: Flight, parameters: Parameters, sensor: int = 0) -> pd.Dat
         geometry.add_tilt(*tilt)
         seen.append(geometry.sight(*reading, sensor))  # type: ignore[call-arg]
     table = pd.DataFrame(seen, readings.index, Sighting._fields)
-    table = table[["taken_s", "height_m", "reach_m"]].astype(float)
-    return table.assign(time_s=readings["time_s"], usable=[it.verdict is FUSED for it in seen])
+    figures = table[["taken_s", "height_m", "reach_m"]].astype(float)
+    return figures.assign(time_s=readings["time_s"], usable=table["verdict"].isin([FUSED]))
 
 
 def range_heights(flight: Flight, parameters: Parameters) -> pd.Series:
@@ -50,7 +50,8 @@ def range_alone(flight: Flight, parameters: Parameters, clock: str = "time_s") -
     """
     track = series(flight.rows[:0], "range_m")
     for sensor, name in enumerate(RANGE_NAMES):
-        if f"{name}_m" in flight.rows and len(seen := sightings(flight, parameters, sensor)):
+        if f"{name}_m" in flight.rows:
+            seen = sightings(flight, parameters, sensor)
             own = series(seen.assign(time_s=seen[clock])[seen["usable"]], "height_m")
             before_s = np.append(-np.inf, track["time_s"])
             last_s = before_s[np.searchsorted(before_s, own["time_s"], side="right") - 1]

@@ -6,11 +6,12 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from ssl_height_fusion.analysis.evaluation import summary as summary_of
+from ssl_height_fusion.analysis.evaluation import tables
+from ssl_height_fusion.analysis.evaluation.summary import Summary
 from ssl_height_fusion.cli.terminal import printable
 
 
-def print_evaluations(summaries: Sequence[summary_of.Summary]) -> None:
+def print_evaluations(summaries: Sequence[Summary]) -> None:
     """Everything about one log; of several, the verdicts and findings, and a summary."""
     console, alone = Console(markup=False, emoji=False, highlight=False), len(summaries) == 1
     for summary in (each for each in summaries if "error" not in each):
@@ -20,7 +21,7 @@ def print_evaluations(summaries: Sequence[summary_of.Summary]) -> None:
         console.print(printable(f"{summary['log']} ({', '.join(facts)})"))
         console.print(f"{verdict['grade'].capitalize()}: {verdict['meaning']}.", style="bold")
         console.print(verdict["headline"])
-        for table in summary_of.log_tables(summary)[: None if alone else 1]:
+        for table in tables.log_tables(summary)[: None if alone else 1]:
             _print_table(console, table)
         for detail in verdict["details"] if alone else ():
             console.print(f"- {detail}")
@@ -34,11 +35,11 @@ def print_evaluations(summaries: Sequence[summary_of.Summary]) -> None:
         console.print()
     if not alone:
         console.print("Summary", style="bold")
-        for table in summary_of.overview_tables(summaries):
+        for table in tables.overview_tables(summaries):
             _print_table(console, table)
 
 
-def _print_table(console: Console, table: summary_of.Table) -> None:
+def _print_table(console: Console, table: tables.Table) -> None:
     first, *others = table.header
     figures = (Column("\n".join(name.rsplit(" ", 1)), justify="right") for name in others)
     shown = Table(

@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -15,8 +16,9 @@ from ssl_height_fusion.analysis.evaluation.reference import (
     stress_cases,
 )
 from ssl_height_fusion.analysis.evaluation.scores import score
-from ssl_height_fusion.analysis.evaluation.summary import log_tables, overall, summarise
-from ssl_height_fusion.analysis.evaluation.verdict import judge
+from ssl_height_fusion.analysis.evaluation.summary import overall, summarise
+from ssl_height_fusion.analysis.evaluation.tables import log_tables
+from ssl_height_fusion.analysis.evaluation.verdict import GRADES, judge
 from ssl_height_fusion.analysis.heights import range_alone
 from ssl_height_fusion.analysis.simulator import Imu, LandDetector, RangeSensor, Simulation
 from ssl_height_fusion.logs.flight import Flight
@@ -182,7 +184,7 @@ def test_stress_gaps_hide_every_moment_once_and_ceilings_score_above_them(flight
 def test_stress_adds_evidence_and_reports_its_progress(flight):
     shares, blind = [], changed(flight, truth_m=np.nan)
     summary = summarise(evaluate(blind, stress=True, progress=shares.append))
-    assert len(summary["stress"]) == 6 and "in 5 cases" in summary["verdict"]["headline"]
+    assert len(summary["stress"]) == 6 and "over 37 s in 5 cases" in summary["verdict"]["headline"]
     assert summary["stress"]["gaps from 8 s"] == summary["scores"]
     assert summary["verdict"]["grade"] != "unknown" == judge(evaluate(blind)).grade
     assert "to the plain EKF" in log_tables(summary)[-1].note
@@ -232,6 +234,21 @@ def test_a_false_height_while_parked_is_poor_where_the_log_shows_it_parked(evide
     headline = judge(replace(with_truth, logged=logged, phases=phases)).headline
     assert headline.startswith("Parked: for") == (evidence not in ("carried", "none"))
     assert headline.startswith("Parked: for") == ("wrong by up to 2.40 m" in headline)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"range_m": np.nan},
+        {"range2_m": np.nan, "peer_altitude_m": np.inf},
+        {"range2_m": wave(TIMES_S), "range_m": np.nan},
+        {"time_s": TIMES_S + 1e7 * (TIMES_S > 10)},
+    ],
+)
+def test_missing_sensors_and_long_breaks_still_give_finite_json(flight, columns):
+    odd = changed(flight, truth_m=np.nan, **columns)
+    summary = summarise(evaluate(replace(odd, rows=odd.rows.head(300)), stress=True))
+    assert json.loads(json.dumps(summary, allow_nan=False))["verdict"]["grade"] in GRADES
 
 
 def test_processes_change_no_score(flight, with_truth):

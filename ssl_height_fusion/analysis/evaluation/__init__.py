@@ -5,6 +5,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import methodcaller
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -70,31 +71,19 @@ def evaluate(
     runs = [(main, [name]) for name in reversed(slow)] + [(main, quick)]
     runs += [(case, [*quick, ours]) for case in stress_cases(logged)] if stress else []
     runs = [(case, names) for case, names in runs if len(case.times_s)]
-    work: list[Callable[[], Any]] = [
-        partial(_observed_replay, logged),
-        *(partial(_tracks, *run) for run in runs),
-    ]
+    work: list[Callable[[], Any]] = [partial(_tracks, *run) for run in runs]
+    work = [partial(_observed_replay, logged), *work, partial(find_faults, logged)]
     jobs = jobs if len(flight.rows) > _ROWS_WORTH_A_PROCESS else 1
-    replayed, *made, findings = in_parallel([*work, partial(find_faults, logged)], jobs, progress)
+    replayed, *made, findings = in_parallel(work, jobs, progress)
 
     tracks = {main.name: {ours: replayed.estimates} if main is logged else {}}
     for (case, _), more in zip(runs, made, strict=True):
         tracks.setdefault(case.name, {}).update(more)
-    scores = {
-        case.name: _scores(case, tracks[case.name])
-        for case in {it.name: it for it, _ in runs}.values()
-    }
+    cases = {case.name: case for case, _ in runs}
+    by_case = {name: _scores(case, tracks[name]) for name, case in cases.items()}
+    scores, stressed = by_case.get(main.name, {}), by_case if stress else {}
     phases = phase_scores(logged, replayed.estimates)
-    return Evaluation(
-        logged,
-        replayed,
-        main,
-        tracks[main.name],
-        scores.get(main.name, {}),
-        scores if stress else {},
-        phases,
-        findings,
-    )
+    return Evaluation(logged, replayed, main, tracks[main.name], scores, stressed, phases, findings)
 
 
 def in_parallel(
@@ -102,9 +91,9 @@ def in_parallel(
 ) -> Iterator[Any]:
     """The results, in order."""
     with ProcessPoolExecutor(jobs := min(jobs, len(work))) as pool:
-        waits = [pool.submit(each).result for each in work] if jobs > 1 else work
-        for done, wait in enumerate(waits, 1):
-            yield wait()
+        results = (pool.map if jobs > 1 else map)(methodcaller("__call__"), work)
+        for done, result in enumerate(results, 1):
+            yield result
             if progress:
                 progress(done / len(work))
 
@@ -118,9 +107,8 @@ def _tracks(case: Reference, names: list[str]) -> dict[str, pd.DataFrame]:
 
 
 def _scores(case: Reference, tracks: dict[str, pd.DataFrame]) -> dict[str, Score]:
-    scores = {
-        it: score(tracks[it], case, has_own_origin(it, case)) for it in METHODS if it in tracks
-    }
+    names = [name for name in METHODS if name in tracks]
+    scores = {name: score(tracks[name], case, has_own_origin(name, case)) for name in names}
     return {name: result for name, result in scores.items() if result}
 
 

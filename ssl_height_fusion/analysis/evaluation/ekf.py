@@ -19,6 +19,7 @@ _BIAS_WALK_M2PS5 = 0.01
 _OFFSET_WALK_M2PS = 0.01
 _GATE_SIGMAS = 5.0
 _RESET_AFTER_S = 1.0
+_LONGEST_STEP_S = 10.0  # over a longer break, rounding would make the variance negative
 
 
 def plain_ekf(case: Reference) -> pd.DataFrame:
@@ -33,7 +34,7 @@ def plain_ekf(case: Reference) -> pd.DataFrame:
     rows = []
     # The covariance is written out cell by cell: numpy is ten times slower on a 4x4.
     for time_s, reading_m, is_pressure, gain_mps in readings:
-        dt, last_s = time_s - last_s, time_s
+        dt, last_s = min(time_s - last_s, _LONGEST_STEP_S), time_s
         half = dt * dt / 2
         h += dt * (v + (gain_mps - a * dt) / 2)
         v += gain_mps - a * dt

@@ -18,8 +18,7 @@ _SLOW_S = 0.4  # between ranges; a controller needs several a second
 _LATE_S, _LAGGING_S = 0.06, 0.2  # less is within a sample, or within the barometer's noise
 _SHIFTS = np.arange(-25, 76)  # the delays that are tried, in steps
 _SCALES_S = (0.25, 0.5, 1.0)  # of the smoothing; the finest that shows a delay is the most exact
-_ALIKE = 0.7  # the correlation at which two signals show the same movements
-_BAROMETER_ALIKE = 0.9  # more, as wind and airspeed move a barometer in ways that resemble a lag
+_ALIKE = 0.9  # at a lower correlation, false echoes and wind have passed for a delay
 _PLATEAU, _PLATEAU_S = 0.03, 2.0  # a saturated sensor stays this near its top, for this long
 _UNSEEN_CLIMB_M = 1.5  # more than a barometer wanders in seconds
 _WASH_M = 0.5  # beyond what noise and the range's blind zone explain
@@ -48,13 +47,13 @@ def find_faults(logged: Reference) -> list[Finding]:
     found: list[Finding] = []
     accels_mps2, barometer_m = in_flight(logged.accelerations), in_flight(logged.barometer)
     heights_m = in_flight(logged.track)
-    lag_s = _delay_s(_rate(barometer_m), _rate(heights_m), _BAROMETER_ALIKE)
+    lag_s = _delay_s(_rate(barometer_m), _rate(heights_m))
     for sensor, name in enumerate(RANGE_NAMES):
         if f"{name}_m" not in logged.flight.rows:
             continue
         seen = sightings(logged.flight, logged.parameters, sensor)
         usable = seen[seen["usable"]].sort_values("time_s")
-        clean_m = usable["height_m"].rolling(5, 1, center=True).median()
+        clean_m = usable["height_m"].rolling(9, 1, center=True).median()
         ranges_m = in_flight(usable[["time_s"]].assign(height_m=clean_m))
         set_s = logged.parameters.range_sensors()[sensor].delay_s
         if logged.is_truth:
@@ -72,7 +71,7 @@ def find_faults(logged: Reference) -> list[Finding]:
 
 
 def _rate(values: Floats) -> Floats:
-    return np.asarray(np.gradient(np.pad(values, 1, constant_values=np.nan))[1:-1])
+    return np.asarray(np.gradient(np.pad(values, 1, constant_values=np.nan), _STEP_S)[1:-1])
 
 
 def _movements(values: Floats, scale_s: float) -> Floats:
@@ -83,7 +82,7 @@ def _movements(values: Floats, scale_s: float) -> Floats:
     return np.where(clear, band, np.nan)
 
 
-def _delay_s(follower: Floats, leader: Floats, alike: float = _ALIKE) -> float:
+def _delay_s(follower: Floats, leader: Floats) -> float:
     """How much later one shows the same movements; NaN unless two parts of the flight agree."""
     odd = np.arange(len(leader)) * _STEP_S // 4 % 2 == 1
     for scale_s in _SCALES_S:
@@ -95,7 +94,7 @@ def _delay_s(follower: Floats, leader: Floats, alike: float = _ALIKE) -> float:
             at = np.flatnonzero(part & whole & np.isfinite(later))[::4]
             ours, theirs = later[at], earlier[at - _SHIFTS[:, None]]
             fits = theirs @ ours / (np.linalg.norm(theirs, axis=1) * np.linalg.norm(ours) + 1e-30)
-            shown = 4 * len(at) * _STEP_S > 10 * scale_s and fits.max() > alike
+            shown = 4 * len(at) * _STEP_S > 10 * scale_s and fits.max() > _ALIKE
             delays_s.append(_SHIFTS[fits.argmax()] * _STEP_S if shown else np.nan)
         if np.ptp(delays_s) <= _LATE_S + 0.3 * abs(delay_s := float(np.mean(delays_s))):
             return delay_s

@@ -14,7 +14,7 @@ from ssl_height_fusion.core.estimator import MAX_ACCELERATION_MPS2
 from ssl_height_fusion.core.parameters import RANGE_NAMES, Parameters
 from ssl_height_fusion.logs.flight import Flight
 
-LOGGED, FAULTS = "as logged", "echoes, freezes, zeros"
+LOGGED, GAPS, FAULTS = "as logged", "gaps", "echoes, freezes, zeros"
 _GAP_STARTS_S = (8.0, 13.0, 18.0)  # after the first range; between them they hide every moment
 _CEILINGS = (0.45, 0.75)  # of the flight's top height, as in the benchmark
 _SETTLING_S = 5.0  # of good range before the faults begin
@@ -143,7 +143,7 @@ def _with_gaps(logged: Reference, phase: int) -> Reference:
     gaps = hiding.Windows(logged.ranges["time_s"].min() + _GAP_STARTS_S[phase])
     during = gaps.contain(rows["time_s"].to_numpy())
     ranges = _ranges(rows).apply(hiding.with_outages, raw=True, args=(during,))
-    name = f"gaps from {_GAP_STARTS_S[phase]:g} s"
+    name = f"{GAPS} from {_GAP_STARTS_S[phase]:g} s"
     return _altered(aloft, name, ranges, gaps.contain(aloft.times_s))
 
 

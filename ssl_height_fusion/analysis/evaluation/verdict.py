@@ -9,7 +9,7 @@ import numpy as np
 from ssl_height_fusion.analysis.evaluation import ACCEPTED, Evaluation
 from ssl_height_fusion.analysis.evaluation.methods import METHODS
 from ssl_height_fusion.analysis.evaluation.phases import PARKED
-from ssl_height_fusion.analysis.evaluation.reference import FAULTS
+from ssl_height_fusion.analysis.evaluation.reference import FAULTS, GAPS
 from ssl_height_fusion.analysis.evaluation.scores import Score
 from ssl_height_fusion.analysis.hiding import GAP_PERIOD_S, GAP_S
 
@@ -33,6 +33,7 @@ class Verdict(NamedTuple):
     meaning: str
     headline: str
     details: list[str]
+    figures: dict[str, float]  # that it rests on, over all its cases
 
 
 def judge(evaluation: Evaluation) -> Verdict:
@@ -45,9 +46,16 @@ def judge(evaluation: Evaluation) -> Verdict:
     if not cases:
         grade = "poor" if alarms else "unknown"
         nothing = "The log has no usable truth, and too little usable range in flight to hide."
-        return Verdict(grade, GRADES[grade], " ".join([*alarms, nothing]), details)
+        return Verdict(grade, GRADES[grade], " ".join([*alarms, nothing]), details, {})
     ours = [it[method] for it in cases]
-    seconds, coverage = sum(it.seconds for it in ours), _mean(ours, "coverage")
+    # The gaps of different cases don't overlap, but the other cases score the same flight again.
+    gaps = [it[method] for name, it in evaluation.stress.items() if GAPS in name and method in it]
+    seconds = max(sum(it.seconds for it in gaps), *(it.seconds for it in ours))
+    mean_m, coverage = _mean(ours, "mean_m"), _mean(ours, "coverage")
+    max_m = max(it.max_m for it in ours)
+    figures = {"seconds": seconds, "mean_m": mean_m, "max_m": max_m, "coverage": coverage}
+    if peers := [it["autopilot"] for it in cases if "autopilot" in it]:
+        figures["autopilot_m"] = _mean(peers, "mean_m")
     overconfident = coverage < _LEAST_COVERAGE or _mean(ours, "blunders") > _MOST_BLUNDERS
     beaten, ranks = _ranks(cases, evaluation)
     invalid = (aloft := evaluation.phases.get("in flight")) and (aloft.invalid or 0) > _MOST_INVALID
@@ -55,8 +63,7 @@ def judge(evaluation: Evaluation) -> Verdict:
     sentences = [
         *alarms,
         f"{task}, over {seconds:.0f} s{f' in {len(cases)} cases' * (len(cases) > 1)}, the estimate "
-        f"is off by {_mean(ours, 'mean_m'):.3f} m on average and by "
-        f"{max(it.max_m for it in ours):.2f} m at worst.",
+        f"is off by {mean_m:.3f} m on average and by {max_m:.2f} m at worst.",
         f"Its variance {'is too confident' if overconfident else 'covers its error'}.",
         *ranks,
         *["Its status is often invalid in flight."] * bool(invalid),
@@ -71,7 +78,7 @@ def judge(evaluation: Evaluation) -> Verdict:
     if (width := _mean(ours, "width")) > _CAUTIOUS_WIDTH:
         honesty += f", and is {width:.1f} times as wide as the errors call for"
     details = [_basis(evaluation), honesty + ".", *details]
-    return Verdict(grade, GRADES[grade], " ".join(sentences), details)
+    return Verdict(grade, GRADES[grade], " ".join(sentences), details, figures)
 
 
 def _mean(scores: Sequence[Score], figure: str) -> float:

@@ -5,8 +5,9 @@ from html import unescape
 from importlib.resources import files
 from typing import NamedTuple
 
-from ssl_height_fusion.analysis.evaluation import Evaluation, summary
-from ssl_height_fusion.analysis.evaluation.summary import Summary, Table
+from ssl_height_fusion.analysis.evaluation import Evaluation
+from ssl_height_fusion.analysis.evaluation.summary import Summary
+from ssl_height_fusion.analysis.evaluation.tables import Table, log_tables, overview_tables
 from ssl_height_fusion.analysis.evaluation.verdict import GRADES
 from ssl_height_fusion.analysis.report import learning, timeline
 from ssl_height_fusion.analysis.report.figure import Figure
@@ -45,9 +46,9 @@ def render(logs: Sequence[tuple[Summary, Section | None]]) -> str:
     template = (files(__package__) / "page.html.j2").read_text(encoding="utf-8")
     return environment.from_string(template).render(
         logs=logs,
-        log_tables=summary.log_tables,
+        log_tables=log_tables,
         grades=GRADES,
-        overview=summary.overview_tables([it for it, _ in logs]) if len(logs) > 1 else [],
+        overview=overview_tables([it for it, _ in logs]) if len(logs) > 1 else [],
         plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8"),
     )
 
