@@ -251,6 +251,12 @@ def test_missing_sensors_and_long_breaks_still_give_finite_json(flight, columns)
     assert json.loads(json.dumps(summary, allow_nan=False))["verdict"]["grade"] in GRADES
 
 
+def test_given_settings_replace_the_logs_own_in_every_method(flight, with_truth):
+    recorded = replace(flight, parameters={"method": "paper", "range_position_m": (0, 0, 0.5)})
+    scores = evaluate(recorded, {"range_position_m": (0, 0, 0)}).scores
+    assert scores == with_truth.scores
+
+
 def test_processes_change_no_score(flight, with_truth):
     idle = pd.DataFrame({"time_s": np.linspace(1, 40, 10_000)})
     long = replace(flight, rows=pd.concat([flight.rows, idle]).sort_values("time_s"))

@@ -63,7 +63,9 @@ def evaluate(
 ) -> Evaluation:
     """Judge every method against the flight's truth or, with none, on bridging hidden range."""
     parameters = flight_parameters(flight, settings)
-    logged = as_logged(replace(flight, rows=flight.rows.reset_index(drop=True)), parameters)
+    # Without the log's own parameters, or they would come back wherever ours are the default.
+    flight = replace(flight, rows=flight.rows.reset_index(drop=True), parameters={})
+    logged = as_logged(flight, parameters)
     main, ours = main_case(logged), parameters.method
     quick = [name for name, method in METHODS.items() if not method.slow]
     # With truth, the configured method's track is the replay that is made anyway.
