@@ -11,13 +11,7 @@ from launch_ros.substitutions import ExecutableInPackage
 from launch import LaunchDescription
 from ssl_height_fusion.logs.read import read_flight
 from ssl_height_fusion.messages.settings import REPLAY_NAMESPACE
-from ssl_height_fusion.ros.launching import (
-    ARGUMENTS,
-    PARAMETERS,
-    misspelt,
-    mounting,
-    node_arguments,
-)
+from ssl_height_fusion.ros.launching import ARGUMENTS, PARAMETERS, misspelt, node_arguments
 
 PROGRAM = {"package": "ssl_height_fusion", "executable": "ssl-height"}
 NODE_DEFAULTS = dict.fromkeys(["params", "node_name", "log_level", *PARAMETERS], "")
@@ -35,7 +29,7 @@ def start(context):
     known = ["log", "rate", *NODE_DEFAULTS]
     complaints = list(misspelt(context.launch_configurations, known, included))
     given = {name: context.launch_configurations[name] for name in NODE_DEFAULTS}
-    logged = mounting(read_flight(context.launch_configurations["log"]).parameters)
+    logged = read_flight(context.launch_configurations["log"]).mounting
     arguments = node_arguments(given | {"use_sim_time": "true"}, logged)
     options = ["--rate", LaunchConfiguration("rate"), "--namespace", given["namespace"] or "/"]
     player = [ExecutableInPackage(**PROGRAM), "play", *options, "--", LaunchConfiguration("log")]

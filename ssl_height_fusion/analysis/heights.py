@@ -1,13 +1,17 @@
 """A log's sensors as heights, each on its own."""
 
+from collections import deque
+
 import numpy as np
 import pandas as pd
 
+from ssl_height_fusion.analysis.replay import honoured
 from ssl_height_fusion.core.barometer import pressure_altitude
 from ssl_height_fusion.core.geometry import Geometry, Sighting
 from ssl_height_fusion.core.parameters import RANGE_NAMES, Parameters
 from ssl_height_fusion.core.records import FUSED
 from ssl_height_fusion.logs.flight import Flight
+from ssl_height_fusion.logs.streams import last_tilts
 
 _ZEROING_S = 2.0  # averages out the barometer's noise, and is over before it drifts
 _HAND_OVER_S = 0.5  # a range sensor that has had no usable reading for this long has none to give
@@ -22,15 +26,18 @@ def series(rows: pd.DataFrame, column: str, name: str = "height_m") -> pd.DataFr
 def sightings(flight: Flight, parameters: Parameters, sensor: int = 0) -> pd.DataFrame:
     """What the estimator's geometry makes of each of one sensor's readings, by row."""
     ranges = [f"{RANGE_NAMES[sensor]}_{end}" for end in ("m", "min_m", "max_m")]
-    rows = flight.rows.reindex(columns=["time_s", *ranges, "tilt_rad", "up_x", "up_y"])
-    tilts = rows[["time_s", "tilt_rad", "up_x", "up_y"]].fillna({"up_x": 0.0, "up_y": 0.0})
-    last_tilts = tilts.where(np.isfinite(rows["tilt_rad"]), axis=0).ffill()
+    rows = flight.rows.reindex(columns=["time_s", *ranges])
     sent = rows[ranges[0]].notna()
-    readings = rows[sent].iloc[:, :4].fillna({ranges[1]: 0.0, ranges[2]: np.inf})
+    readings = rows[sent].fillna({ranges[1]: 0.0, ranges[2]: np.inf})
+    tilts = last_tilts(flight.rows)[sent]
     geometry, seen = Geometry(parameters), []
-    for tilt, reading in zip(
-        last_tilts[sent].values.tolist(), readings.values.tolist(), strict=True
+    changes = deque(flight.parameter_changes().items())
+    for row, tilt, reading in zip(
+        readings.index, tilts.values.tolist(), readings.values.tolist(), strict=True
     ):
+        while changes and changes[0][0] <= row:
+            parameters = parameters.updated(honoured(changes.popleft()[1], parameters.method))
+            geometry.configure(parameters)
         geometry.add_tilt(*tilt)
         seen.append(geometry.sight(*reading, sensor))  # type: ignore[call-arg]
     table = pd.DataFrame(seen, readings.index, Sighting._fields)

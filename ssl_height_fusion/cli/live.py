@@ -35,14 +35,13 @@ def play(given: Namespace) -> None:
     with ros():
         from ssl_height_fusion.logs.options import ReadOptions
         from ssl_height_fusion.logs.read import read_flight
-        from ssl_height_fusion.ros.launching import mounting
         from ssl_height_fusion.ros.player import Player
 
         options = ReadOptions(pairs("--use", given.use), pairs("--unit", given.unit))
         flight, stop = read_flight(given.log, options), Stop()
         for warning in flight.warnings:
             warn(f"{given.log}: {warning}")
-        for name, value in mounting(flight.parameters).items():
+        for name, value in flight.mounting.items():
             if isinstance(value, list | tuple) and any(value):
                 given_as = f"{name}:={[float(each) for each in value]}"
                 warn(f"the log has {given_as}: give that to the node, as replay.launch.py does")

@@ -36,6 +36,8 @@ def read(name: str, data: bytes, _: ReadOptions) -> Flight:
         if rows
     ]
     rows = pd.concat(tables).sort_index(ignore_index=True) if tables else pd.DataFrame()
+    if "command" in rows:  # before its first sample the node has no time, and writes 0
+        rows["time_s"] = rows["time_s"].mask(rows["command"].notna().cummin()).bfill()
     return Flight(name.rpartition(".")[0], rows, warnings=warnings, parameters=parameters)
 
 

@@ -21,6 +21,13 @@ def latest(samples: pd.DataFrame, column: str, times_s: ArrayLike, first: float 
     return np.asarray(np.append(first, samples[column])[places])
 
 
+def last_tilts(rows: pd.DataFrame) -> pd.DataFrame:
+    """For each row, the last tilt's `time_s`, `tilt_rad`, `up_x` and `up_y`; NaN before any."""
+    tilts = rows.reindex(columns=["time_s", "tilt_rad", "up_x", "up_y"])
+    tilts = tilts.fillna({"up_x": 0.0, "up_y": 0.0})
+    return tilts.where(np.isfinite(tilts["tilt_rad"]), axis=0).ffill()
+
+
 def merge(streams: Iterable[pd.DataFrame]) -> pd.DataFrame:
     """Rows in time order. Different sensors' samples share a row when they share a time."""
     tables = [each.dropna(axis=1, how="all") for each in streams if len(each)]

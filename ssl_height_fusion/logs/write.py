@@ -1,8 +1,6 @@
 """Flights and estimates as files."""
 
 import json
-import re
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -17,10 +15,6 @@ def save_flight(
     flight: Flight, path: Path, estimates: pd.DataFrame | None = None, mark: str = ""
 ) -> None:
     """Write a CSV if the name ends so, or else a ROS 2 bag with the estimates and the mark."""
-    # A mounting that the node took from /tf_static is a command in its recording.
-    for command in flight.rows.get("command", pd.Series(dtype=str)).dropna():
-        if command.startswith("{") and re.search("_position_m|_rotation_rad", command):
-            flight = replace(flight, parameters={**flight.parameters, **json.loads(command)})
     if path.suffix.lower() != ".csv":
         from ssl_height_fusion.logs.bag.writer import write_bag
 
@@ -31,8 +25,8 @@ def save_flight(
     # These are columns, as comment lines would trip other programs' readers.
     if flight.simulated:
         rows["simulated"] = 1
-    if flight.parameters:
-        rows["parameters"] = pd.Series([json.dumps(dict(flight.parameters))])
+    if parameters := {**flight.parameters, **flight.mounting}:
+        rows["parameters"] = pd.Series([json.dumps(parameters)])
     rows.to_csv(path, index=False)
     return None
 

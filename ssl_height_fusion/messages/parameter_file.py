@@ -11,7 +11,7 @@ from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.messages.settings import NODE_NAME, NodeSettings
 
 _SECTION = "ros__parameters"
-_OF_EVERY_NODE = ("use_sim_time", "qos_overrides", "start_type_description_service")
+OF_EVERY_NODE = ("use_sim_time", "qos_overrides", "start_type_description_service")
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _MAX_BYTES = 1_000_000
 _MAX_DEPTH = 8
@@ -36,7 +36,7 @@ def read_parameter_file(path: Path, node_name: str = NODE_NAME) -> dict[str, obj
         name: typed(name, value)
         for values in ours
         for name, value in values.items()
-        if name.split(".")[0] not in _OF_EVERY_NODE
+        if name.split(".")[0] not in OF_EVERY_NODE
     }
 
 

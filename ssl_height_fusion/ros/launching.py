@@ -67,12 +67,6 @@ def misspelt(given: Iterable[str], known: Iterable[str], included: bool) -> Iter
             yield f"unknown launch argument {name}: {hint}"
 
 
-def mounting(logged: Mapping[str, object]) -> dict[str, object]:
-    """The part of a log's parameters that says how its sensors were mounted."""
-    ends = "_position_m", "_rotation_rad"
-    return {name: value for name, value in logged.items() if name.endswith(ends)}
-
-
 def node_arguments(
     arguments: Mapping[str, str], defaults: Mapping[str, object] | None = None
 ) -> dict[str, object]:

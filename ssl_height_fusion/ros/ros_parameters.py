@@ -12,10 +12,8 @@ from rclpy.parameter import Parameter
 
 from ssl_height_fusion.core.declaration import Declaration
 from ssl_height_fusion.core.errors import HeightFusionError
-from ssl_height_fusion.messages.parameter_file import read_parameter_file
+from ssl_height_fusion.messages.parameter_file import OF_EVERY_NODE, read_parameter_file
 from ssl_height_fusion.messages.settings import NodeSettings
-
-_ROS_OWN = ("use_sim_time", "qos_overrides.", "start_type_description_service")
 
 
 def given_values(node: Node) -> dict[str, object]:
@@ -26,7 +24,7 @@ def given_values(node: Node) -> dict[str, object]:
         if values and values.keys().isdisjoint(given):  # as under an unexpected namespace
             name = node.get_fully_qualified_name()
             raise HeightFusionError(f"{path} doesn't apply to {name}: head it with '/**:'")
-    return {name: _plain(each) for name, each in given.items() if not name.startswith(_ROS_OWN)}
+    return {name: _plain(it) for name, it in given.items() if not name.startswith(OF_EVERY_NODE)}
 
 
 def declare_settings(

@@ -136,6 +136,20 @@ def test_baselines_forget_a_stale_tilt_and_know_the_mounting():
     assert range_alone(flight, leaning)["height_m"].iloc[-1] == pytest.approx(3**0.5)
 
 
+def test_baselines_follow_a_mounting_and_a_limit_that_come_during_a_recording():
+    changes = {1: {"range_position_m": [0, 0, -0.5]}, 3: {"range_max_m": 1.5, "record": True}}
+    commands = pd.Series({row: json.dumps(it) for row, it in changes.items()} | {5: "reset"})
+    rows = pd.DataFrame({"time_s": np.arange(6.0), "range_m": [2.0, np.nan] * 3})
+    flight = Flight("", rows.assign(pressure_pa=np.nan, command=commands))
+    assert range_alone(flight, Parameters())["height_m"].tolist() == [2.0, 2.5]
+
+
+def test_the_parameter_file_has_a_mounting_that_came_during_a_recording(flight):
+    command = pd.Series(['{"range_position_m": [0.25, 0.0, 0.0]}'])
+    recorded = replace(flight, rows=flight.rows.head(100).assign(command=command))
+    assert "range_position_m:\n    - 0.25\n" in summarise(evaluate(recorded))["parameter_file"]
+
+
 def test_a_second_range_sensor_extends_the_reference_and_is_hidden_too():
     simulation = Simulation(more_ranges=[RangeSensor(min_m=1.0, max_m=40.0)])
     flight = simulation.take_off(8.0, 1.0).hover(20).flight()

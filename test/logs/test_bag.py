@@ -12,6 +12,8 @@ from rosbags import rosbag1, rosbag2
 from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
+from ssl_height_fusion.analysis.evaluation import evaluate
+from ssl_height_fusion.analysis.evaluation.summary import summarise
 from ssl_height_fusion.analysis.replay import replay
 from ssl_height_fusion.analysis.simulator import Barometer, Imu, RangeSensor, Simulation
 from ssl_height_fusion.core.errors import HeightFusionError
@@ -321,6 +323,18 @@ def test_a_written_flight_reads_back_here_and_in_rosbags(tmp_path, name):
     assert kinds.count(RANGE) == flight.rows["range_m"].count()
 
 
+@pytest.mark.parametrize("tilted_s", [0.0, 1.0])
+def test_a_tilt_that_the_log_lacks_is_not_written_as_level_or_kept_for_ever(tmp_path, tilted_s):
+    flight = Simulation(imu=Imu(), start_m=2.0).hover(5).flight()
+    rows = flight.rows.assign(tilt_rad=np.where(flight.rows["time_s"] < tilted_s, 3.0, np.nan))
+    z_down = {"imu_rotation_rad": (np.pi, 0.0, 0.0)}
+    save_flight(replace(flight, rows=rows, parameters=z_down), tmp_path / "a.mcap")
+    copy = read_flight(tmp_path / "a.mcap")
+    assert not copy.rows.query("time_s >= 2 * @tilted_s").filter(["tilt_rad"]).count().any()
+    np.testing.assert_allclose(copy.rows["accel_z_mps2"], rows["accel_z_mps2"], atol=1e-9)
+    assert "tilted" not in set(replay(copy)["range_verdict"]) and not copy.warnings
+
+
 @pytest.mark.parametrize("name", ["a.db3", "a.mcap", "a.bag"])
 def test_a_healthy_file_is_read_by_rosbags(tmp_path, monkeypatch, noetic, name):
     store = noetic if name == "a.bag" else JAZZY
@@ -379,6 +393,20 @@ def test_mavros_gives_the_raw_fix_the_land_detector_the_mode_and_a_raw_imu(tmp_p
     assert flight.rows.loc[0, list(expected)].to_dict() == pytest.approx(expected)
     assert flight.rows["landed"].tolist() == [1] * 100 + [0] * 300
     assert not flight.warnings
+
+
+def test_evaluates_launch_line_goes_by_each_topics_type(tmp_path):
+    scan = {"ranges": np.float32([2.0]), "range_max": 8.0}
+    attitude = {"orientation.w": 1.0, "linear_acceleration_covariance": -np.ones(9)}
+    messages = [
+        *topic("/lidar", "sensor_msgs/msg/LaserScan", scan),
+        *topic("/baro", PRESSURE, {"fluid_pressure": 101325 + RANGES_M % 0.02}),
+        *topic("/vio", "nav_msgs/msg/Odometry", {"pose.pose.position.z": 2.0}),
+        *topic("/attitude", IMU, attitude),
+    ]
+    options = ReadOptions({"range": "/lidar", "outside_altitude": "/vio"})
+    launch = summarise(evaluate(read_flight(record(tmp_path / "a", messages), options)))["launch"]
+    assert " scan:=/lidar visual_odometry:=/vio pressure:=/baro imu:=/attitude " in launch
 
 
 def test_the_mounting_comes_from_a_chain_of_static_transforms(tmp_path):

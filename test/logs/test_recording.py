@@ -38,3 +38,19 @@ def test_a_recording_gives_every_input_and_its_mounting_survives_a_conversion(tm
     assert "range2_m" not in read_flight(path, ReadOptions({"range2": "none"})).rows
     with pytest.raises(HeightFusionError, match="leave out --use range"):
         read_flight(path, ReadOptions({"range": "range2"}))
+
+
+def test_a_mounting_found_before_the_first_sample_is_the_flights_and_adds_no_time(tmp_path):
+    start_s, mounting = 1_700_000_000, {"range_position_m": [0.0, 0.0, -0.5]}
+    lines = [
+        {"format": FORMAT, "version": VERSION, "parameters": {"range_position_m": [0.0] * 3}},
+        ["command", 0.0, mounting],
+        ["range", start_s, 2.0, 0.2, 4.0],
+        ["command", start_s, "pause_learning"],
+        ["pressure", start_s + 1, 101325.0],
+    ]
+    (path := tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    flight = read_flight(path)
+    assert flight.duration_s == 1.0 and flight.mounting == mounting
+    save_flight(flight, tmp_path / "a.csv")
+    assert read_flight(tmp_path / "a.csv").parameters == mounting

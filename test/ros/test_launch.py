@@ -3,14 +3,16 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from examples.sandbox import running
 from ssl_height_fusion.core.errors import HeightFusionError
+from ssl_height_fusion.logs.flight import Flight
 from ssl_height_fusion.messages.parameter_file import read_parameter_file
 from ssl_height_fusion.messages.settings import NodeSettings
 from ssl_height_fusion.ros import advice
-from ssl_height_fusion.ros.launching import ARGUMENTS, misspelt, mounting, node_arguments
+from ssl_height_fusion.ros.launching import ARGUMENTS, misspelt, node_arguments
 
 ROOT = Path(__file__).parents[2]
 
@@ -45,7 +47,8 @@ def test_every_parameter_is_an_argument_and_keeps_its_type():
 def test_a_logs_mounting_gives_way_to_what_the_user_sets(tmp_path):
     (tmp_path / "p.yaml").write_text("/**: {ros__parameters: {range_position_m: [0.0, 0.0, 0.0]}}")
     names = "range_position_m", "range_rotation_rad", "imu_rotation_rad"
-    logged = mounting(dict.fromkeys(names, (0, 0, 1.0)) | {"method": "paper"})
+    stated = dict.fromkeys(names, (0, 0, 1.0)) | {"method": "paper"}
+    logged = Flight("", pd.DataFrame(), parameters=stated).mounting
     given = {"params": str(tmp_path / "p.yaml"), "imu_rotation_rad": "0,0,0"}
     assert node_arguments(given, logged)["ros_arguments"][3::2] == [
         "range_rotation_rad:=[0.0, 0.0, 1.0]",

@@ -123,8 +123,7 @@ def _observed_replay(logged: Reference) -> Replayed:
         history.append({"time_s": at_s, **estimator.learning()._asdict(), **weights})
         estimators.add(estimator)
 
-    times_s = logged.flight.rows["time_s"]
-    every_s = max((times_s.max() - times_s.min()) / _OBSERVATIONS, _OBSERVED_EVERY_S)
+    every_s = max(logged.flight.duration_s / _OBSERVATIONS, _OBSERVED_EVERY_S)
     estimates = replay(logged.flight, logged.parameters, observe, every_s)
     (estimator,) = estimators
     return Replayed(estimates, pd.DataFrame(history), estimator.learning(), estimator.mapping())

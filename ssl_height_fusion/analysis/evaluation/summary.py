@@ -21,16 +21,16 @@ Summary = dict[str, Any]
 _SMALLEST_ERROR_M = 0.001  # keeps a ratio finite
 _PRESETS = {"distance_sensor": "mavros_px4", "RFND": "mavros_ardupilot"}  # by the range's source
 _MAVROS_GNSS = "mavros/global_position/raw/fix"  # the receiver's own, which our output can't reach
-_INPUTS = {name: f"{name}_m" for name in (*RANGE_NAMES, "outside_altitude")}
-_INPUTS |= {"pressure": "pressure_pa", "imu": "accel_z_mps2", "landed": "landed"}
+_INPUTS = {name: [f"{name}_m"] for name in (*RANGE_NAMES, "outside_altitude")}
+_INPUTS |= {"pressure": ["pressure_pa"], "imu": ["accel_z_mps2", "tilt_rad"], "landed": ["landed"]}
 
 
 def summarise(evaluation: Evaluation) -> Summary:
     logged, estimates = evaluation.logged, evaluation.replayed.estimates
-    flight, times_s = logged.flight, logged.flight.rows["time_s"]
+    flight = logged.flight
     return {
         "simulated": flight.simulated,
-        "duration_s": float(times_s.max() - times_s.min()),
+        "duration_s": flight.duration_s,
         "sources": dict(flight.sources),
         "warnings": list(flight.warnings + logged.warnings),
         "method": logged.parameters.method,
@@ -59,8 +59,8 @@ def _plain(scores: Mapping[str, Score]) -> dict[str, Summary]:
 
 
 def _parameter_file(evaluation: Evaluation) -> str:
-    parameters = evaluation.logged.parameters
-    values = {"method": parameters.method, **parameters.changed()}
+    parameters, mounting = evaluation.logged.parameters, evaluation.logged.flight.mounting
+    values = {"method": parameters.method, **mounting, **parameters.changed()}
     for finding in evaluation.findings:
         values |= finding.settings or {}
     section = {"ros__parameters": honoured(values, parameters.method)}
@@ -71,18 +71,25 @@ def _launch_line(flight: Flight) -> str:
     """It connects every input that the evaluation used."""
     preset = _PRESETS.get(flight.sources.get("range", "").partition(".")[0])
     words = [f"preset:={preset}"] if preset else []
-    for quantity, column in _INPUTS.items():
+    for quantity, columns in _INPUTS.items():
         source = flight.sources.get(quantity, "")
-        name = "gnss" if quantity == "outside_altitude" else quantity
-        name = "visual_odometry" if name == "gnss" and "odom" in source else name
-        name = "extended_state" if source.endswith("extended_state") else name
+        name = _argument(quantity, flight.message_types.get(quantity, source))
         wired = preset and quantity in ("range", "pressure", "imu", "landed")
-        if flight.rows.filter([column]).count().any() and not wired:
+        if flight.rows.filter(columns).count().any() and not wired:
             usual = _MAVROS_GNSS if preset and name == "gnss" else f"/your/{name}"
             words.append(f"{name}:={source if source.startswith('/') else usual}")
     return (
         f"ros2 launch ssl_height_fusion fusion.launch.py {shlex.join(words)} params:=vehicle.yaml"
     )
+
+
+def _argument(quantity: str, kind: str) -> str:
+    """The launch argument that takes this type of ROS message, or this topic of a PX4 log."""
+    if quantity == "outside_altitude":
+        return "visual_odometry" if "odometry" in kind.lower() else "gnss"
+    if kind.endswith("LaserScan"):
+        return quantity.replace("range", "scan")
+    return "extended_state" if kind.endswith("ExtendedState") else quantity
 
 
 def overall(summaries: Sequence[Summary]) -> Summary:

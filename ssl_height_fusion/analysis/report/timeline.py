@@ -33,8 +33,7 @@ def start_s(evaluation: Evaluation) -> float:
 
 
 def time_axis(evaluation: Evaluation) -> Trace:
-    span_s = float(evaluation.logged.flight.rows["time_s"].max()) - start_s(evaluation)
-    return axis("time since the log's start (s)", range=[0, span_s])
+    return axis("time since the log's start (s)", range=[0, evaluation.logged.flight.duration_s])
 
 
 def flight_figure(evaluation: Evaluation, points: int) -> Figure:

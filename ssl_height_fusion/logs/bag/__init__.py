@@ -8,8 +8,9 @@ import pandas as pd
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.core.parameters import RANGE_NAMES
 from ssl_height_fusion.logs.bag import decoding
+from ssl_height_fusion.logs.bag.salvage import Channel
 from ssl_height_fusion.logs.bag.stamps import on_one_clock
-from ssl_height_fusion.logs.bag.storage import Channel, load
+from ssl_height_fusion.logs.bag.storage import load
 from ssl_height_fusion.logs.bag.topics import QUANTITIES, choose, is_wanted, samples
 from ssl_height_fusion.logs.flight import Flight
 from ssl_height_fusion.logs.options import ReadOptions
@@ -50,7 +51,8 @@ def read(path: Path, options: ReadOptions) -> Flight:
         mounting = _mounting(channels, chosen)
     except ModuleNotFoundError as error:
         warnings.append(f"/tf_static is not used, as reading it needs {error.name}")
-    return Flight(path.resolve().name, rows, simulated, tuple(warnings), mounting, sources)
+    types = {quantity: channel.kind for quantity, channel in chosen.items()}
+    return Flight(path.resolve().name, rows, simulated, tuple(warnings), mounting, sources, types)
 
 
 def _mounting(channels: Iterable[Channel], chosen: Mapping[str, Channel]) -> dict[str, object]:

@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ssl_height_fusion.core.arrays import Floats
+from ssl_height_fusion.core.geometry import TILT_LIFE_S
 from ssl_height_fusion.core.parameters import RANGE_NAMES
 from ssl_height_fusion.core.records import Estimate
 from ssl_height_fusion.logs.options import COLUMNS
+from ssl_height_fusion.logs.streams import last_tilts
 from ssl_height_fusion.messages.readings import GRAVITY_MPS2
 from ssl_height_fusion.messages.recording import EVENTS
 from ssl_height_fusion.messages.settings import NODE_NAME, UNUSED_VARIANCE, NodeSettings
@@ -21,6 +23,7 @@ _UNKNOWN, _ABSENT = np.zeros(9), np.array([-1.0] + [0.0] * 8)
 _STATUS = ["valid", "mode", "explanation", "terrain_steps", "resets", "sensors_disagree"]
 _FRAMES = NodeSettings()
 _FLOAT32_MAX = 3.4e38
+_OK, _ERROR = 0, 2  # a DiagnosticStatus's levels
 Build = Callable[..., Any]
 
 
@@ -47,8 +50,10 @@ class Messages:
         """The topics that have samples, in the order in which samples of one time are fed."""
         new, rows = self._new, rows.reindex(columns=list(COLUMNS.values()))
         imu = rows.dropna(subset=["accel_z_mps2", "tilt_rad"], how="all")
-        # An Imu message has no vertical without an orientation, so the last tilt stands in.
-        imu = imu.assign(**imu[["tilt_rad", "up_x", "up_y"]].ffill().fillna(0.0))
+        # An acceleration goes with the last tilt, for as long as the estimator would keep that.
+        tilts = last_tilts(imu)
+        ages_s = imu["time_s"] - tilts.pop("time_s")
+        imu = imu.assign(**tilts.where(ages_s < TILT_LIFE_S, axis=0))
 
         def topic(name: str, kind: str, build: Build, quantity: str = "") -> Topic:
             columns = EVENTS.get(quantity or name) or [COLUMNS[name]]
@@ -123,9 +128,7 @@ class Messages:
             texts = list(
                 map(new.KeyValue, _STATUS, (str(it).lower() for it in (valid, mode, *rest)))
             )
-            part = new.DiagnosticStatus(
-                0 if valid else 2, NODE_NAME, mode, "", texts
-            )  # OK or ERROR
+            part = new.DiagnosticStatus(_OK if valid else _ERROR, NODE_NAME, mode, "", texts)
             return new.DiagnosticArray(header, [part])
 
         def innovations(column: str) -> Topic:
@@ -157,6 +160,9 @@ class Messages:
         return self._new.Range(header, 0, 0.0, *in_float32, 0.0)
 
     def _imu(self, header: Any, accel_z_mps2: float, tilt_rad: float, *up: float) -> Any:
+        oriented = _UNKNOWN
+        if math.isnan(tilt_rad):  # to claim "level" would turn over an IMU that is mounted z-down
+            oriented, tilt_rad, up = _ABSENT, 0.0, (0.0, 0.0)
         heading = math.atan2(up[1], up[0])
         x, y = math.cos(heading), math.sin(heading)
         lean, half = math.sin(tilt_rad), math.sin(tilt_rad / 2)
@@ -165,7 +171,7 @@ class Messages:
         force = 0.0 if absent else accel_z_mps2 + GRAVITY_MPS2
         linear = self._new.Vector3(force * x * lean, force * y * lean, force * math.cos(tilt_rad))
         known = _ABSENT if absent else _UNKNOWN
-        return self._new.Imu(header, orientation, _UNKNOWN, self._still, _ABSENT, linear, known)
+        return self._new.Imu(header, orientation, oriented, self._still, _ABSENT, linear, known)
 
     def _pose(self, z_m: float) -> Any:
         new = self._new

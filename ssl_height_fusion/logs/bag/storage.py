@@ -12,7 +12,6 @@ from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.logs.bag.salvage import Channel, Salvage, zstd
 from ssl_height_fusion.logs.output import ends
 
-__all__ = ["Channel", "load"]
 _STORAGE_FILE = r"[^\s/'\"\[,]+\.(?:db3|mcap)"
 _MAX_MESSAGES = 10_000_000  # in a file, of the wanted topics: seven hours at 400 Hz
 Wanted = Callable[[str, str], bool]  # by a topic and its type

@@ -12,7 +12,7 @@ from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.core.parameters import RANGE_NAMES
 from ssl_height_fusion.core.timeline import SECOND_NS
 from ssl_height_fusion.logs.bag.decoding import Shortcut, decoded, transforms, unpacked
-from ssl_height_fusion.logs.bag.storage import Channel
+from ssl_height_fusion.logs.bag.salvage import Channel
 from ssl_height_fusion.logs.options import COLUMNS, NOTHING, ReadOptions
 from ssl_height_fusion.messages import readings
 from ssl_height_fusion.messages.recording import EVENTS

@@ -39,7 +39,7 @@ def write_bag(flight: Flight, path: Path, estimates: pd.DataFrame | None, mark: 
         raise HeightFusionError(f"a bag can't be written to {path}: name a file or a folder")
     store = get_typestore(Stores.ROS2_JAZZY)
     messages = Messages(store)
-    topics = messages.of_mounting(flight.parameters, flight.rows) + messages.of_flight(flight.rows)
+    topics = messages.of_mounting(flight.mounting, flight.rows) + messages.of_flight(flight.rows)
     topics += [] if estimates is None else messages.of_estimates(estimates)
     plugin = StoragePlugin.MCAP if path.suffix == ".mcap" else StoragePlugin.SQLITE3
     path.parent.mkdir(parents=True, exist_ok=True)
