@@ -26,7 +26,9 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={"": ["py.typed", "*.html", "*.css", "*.js", "*.j2", "*.jinja", "*.yaml"]},
+    package_data={
+        "": ["py.typed", "*.html", "*.css", "*.js", "*.j2", "*.jinja", "*.yaml", "*.npz"]
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
@@ -56,8 +58,9 @@ setup(
     extras_require={
         "ros": ros_wheels("7.1.6", "8.4.3", "5.3.6"),
         "ros-kilted": ros_wheels("9.1.2", "9.3.3", "5.5.1"),
-        "test": ["pytest", "hypothesis", "gtsam; platform_machine == 'x86_64'"],
-        "dev": ["ruff", "mypy", "filterpy", "psutil", "cma", "matplotlib"],
+        "train": ["numba>=0.62", "llvmlite>=0.45"],
+        "test": ["pytest", "hypothesis"],
+        "dev": ["ruff", "mypy", "filterpy", "psutil", "matplotlib"],
     },
     entry_points={
         "console_scripts": [

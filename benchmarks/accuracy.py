@@ -1,174 +1,113 @@
-"""What each part of the adaptive method is worth: python -m benchmarks.accuracy
+"""Accuracy on the real flights: python -m benchmarks.accuracy [held-out FOLDER | parts | warm]
 
-Runs the cases of the scorer that comes with the real flights, in this process.
+Runs the cases of the scorer that comes with the flights, in two processes of its own.
 """
 
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.flights import FLIGHTS, print_row, real
+from benchmarks.flights import FLIGHTS, real
 from ssl_height_fusion import HeightEstimator
 from ssl_height_fusion.analysis.replay import replay
-from ssl_height_fusion.core.adaptive import learner
-from ssl_height_fusion.core.adaptive.ceiling import Ceiling
-from ssl_height_fusion.core.adaptive.correction import NO_CORRECTION
-from ssl_height_fusion.core.adaptive.dynamics import Noise
-from ssl_height_fusion.core.adaptive.scale_fit import Scale
-from ssl_height_fusion.core.adaptive.surface_learner import SurfaceLearner
-from ssl_height_fusion.core.adaptive.surfaces import Readings
+from ssl_height_fusion.analysis.smoothing import smooth
+from ssl_height_fusion.core.adaptive import mapping, schedule, surfaces
+from ssl_height_fusion.core.adaptive.method import AdaptiveMethod
 from ssl_height_fusion.logs.flight import Flight
 
 sys.path.append(str(FLIGHTS))
 sys.dont_write_bytecode = True
 scorer = import_module("score")
 INDEX = json.loads((FLIGHTS / "baselines.json").read_text())
+VEHICLES = {name: entry["vehicle"] for name, entry in INDEX.items()}
+_PAUSED = property(lambda _: False, lambda *_: None)
 WITHOUT: dict[str, Callable[[], Any]] = {
-    "nothing": nullcontext,
-    "kNN correction": lambda: patch.object(learner, "fit_correction", lambda *_: NO_CORRECTION),
-    "learned scale": lambda: patch.object(learner, "fit_scale", lambda *_: Scale()),
-    "learned noise": lambda: patch.object(learner, "fit_noise", lambda *_: Noise()),
-    "learned range likelihood": lambda: patch.object(SurfaceLearner, "add", lambda *_: None),
-    "ceiling": lambda: patch.object(Ceiling, "lose", lambda *_: None),
+    "learning": lambda: patch.object(AdaptiveMethod, "learning_enabled", _PAUSED, create=True),
+    "the kNN": lambda: patch.object(mapping.Pairs, "add", lambda *_: False),
+    "the range's likelihood": lambda: patch.object(surfaces, "learn", lambda known, *_: known),
 }
+Run = Callable[[Flight], pd.DataFrame]
+
+
+def _scored(run: Run, name: str) -> list[dict[str, Any]]:
+    rows, entry = [], INDEX[name]
+    for sensors in ("no_imu", "imu"):
+        for case in scorer.cases(FLIGHTS, name, entry["airborne_s"], sensors == "imu"):
+            estimates = run(Flight(name, case.log.reset_index(drop=True)))
+            measured = scorer.measure(case, *estimates.iloc[:, :3].to_numpy(float).T)
+            labels = {"sensors": sensors, "vehicle": VEHICLES[name], "case": case.kind}
+            rows.append(labels | measured | entry[sensors][case.kind])
+    return rows
+
+
+def scores(run: Run = replay) -> pd.DataFrame:
+    with ProcessPoolExecutor(2) as pool:
+        return pd.DataFrame(
+            [row for rows in pool.map(partial(_scored, run), INDEX) for row in rows]
+        )
+
+
+def show(title: str, table: pd.DataFrame) -> None:
+    print(f"{title}; the paper's flight as logged: {table.mae.iloc[0]:.3f} m")
+    for sensors, rows in table.groupby("sensors", sort=False):
+        print(f"  {sensors}", scorer.summarise(rows))
+        print(
+            "   ",
+            {name: scorer.summarise(its)["vs_fixed_ekf"] for name, its in rows.groupby("vehicle")},
+        )
+
+
+def _held_out(folder: Path, flight: Flight) -> pd.DataFrame:
+    """With the weights whose file names this vehicle as left out."""
+    (path,) = (
+        each for each in folder.glob("*.npz") if VEHICLES[flight.name] in each.stem.split("+")
+    )
+    with patch.object(schedule, "shipped", partial(schedule.Network.load, path)):
+        return replay(flight)
+
+
+def _without(part: str, flight: Flight) -> pd.DataFrame:
+    with WITHOUT.get(part, nullcontext)():
+        return replay(flight, {"surface_model": part != "several surfaces"})
 
 
 @cache
-def cases(imu: bool) -> list[Any]:
-    return [
-        case
-        for name, entry in INDEX.items()
-        for case in scorer.cases(FLIGHTS, name, entry["airborne_s"], imu)
-    ]
+def _model(name: str) -> Mapping[str, object]:
+    """As `model_file` would hold it after the vehicle's other flights."""
+    model: Mapping[str, object] = {}
+    for other in (each for each in INDEX if VEHICLES[each] == VEHICLES[name] and each != name):
+        seen: list[HeightEstimator] = []
+        replay(real(other), model, lambda _, estimator, seen=seen: seen.append(estimator), np.inf)
+        model = seen[-1].learned() or model
+    return model
 
 
-def scores(imu: bool, settings: Callable[[str], dict[str, Any]] = lambda _: {}) -> pd.DataFrame:
-    rows = []
-    for case in cases(imu):
-        log = Flight(case.flight, case.log.reset_index(drop=True))
-        estimates = replay(log, settings(case.flight))[["time_s", "height_m", "variance_m2"]]
-        baselines = INDEX[case.flight]["imu" if imu else "no_imu"][case.kind]
-        measured = scorer.measure(case, *estimates.to_numpy().T)
-        labels = {"vehicle": vehicle(case.flight), "flight": case.flight, "case": case.kind}
-        rows.append(labels | measured | baselines)
-    return pd.DataFrame(rows)
+def _warm(flight: Flight) -> pd.DataFrame:
+    return replay(flight, _model(flight.name))
 
 
-def ratio(table: pd.DataFrame) -> float:
-    return float(scorer.summarise(table)["vs_fixed_ekf"])
-
-
-def after(flight: Flight) -> HeightEstimator:
-    seen: list[HeightEstimator] = []
-    replay(flight, None, lambda _, estimator: seen.append(estimator), np.inf)
-    return seen[-1]
-
-
-def vehicle(flight: str) -> str:
-    return str(INDEX[flight]["vehicle"])
-
-
-def parts() -> None:
-    print_row("without", "no IMU", "IMU", "the paper's flight, m")
-    results = {}
-    for name, patched in WITHOUT.items():
-        with patched():
-            results[name] = scores(False), scores(True)
-    results["several surfaces"] = (
-        scores(False, lambda _: {"surface_model": False}),
-        scores(True, lambda _: {"surface_model": False}),
-    )
-    for name, (plain, inertial) in results.items():
-        print_row(name, ratio(plain), ratio(inertial), f"{plain.mae.iloc[0]:.3f}")
-    plain, inertial = results["nothing"]
-    paired = plain.merge(inertial, on=["flight", "case"])
-    gain = np.exp(np.log(paired.mae_y / paired.mae_x).groupby(paired.flight.map(vehicle)).mean())
-    print("Error with the IMU over that without:", gain.round(2).to_dict())
-    for table in (plain, inertial):
-        print(
-            "By vehicle:",
-            {name: ratio(rows) for name, rows in table.groupby(table.flight.map(vehicle))},
-        )
-
-
-def leaving_vehicles_out() -> None:
-    """Each vehicle starts from the mean of what was learned on the others, not from our priors."""
-    learned = {name: np.log(after(real(name)).method.learner.noise) for name in INDEX}
-    means = pd.DataFrame(learned).T.groupby(vehicle).median()
-
-    def others(flight: str) -> dict[str, Any]:
-        return {"model_noise": np.exp(means.drop(vehicle(flight)).median()).tolist()}
-
-    with patch.object(learner, "_WARM_SPREAD", 1.0):
-        print(
-            "Priors from the other vehicles:",
-            ratio(scores(False, others)),
-            ratio(scores(True, others)),
-        )
-
-
-def warm_start() -> None:
-    """The first 20 s in the air of each quiver flight, from each other quiver flight's model."""
-    models = {name: after(real(name)).learned() for name in INDEX if vehicle(name) == "quiver"}
-    for imu in (False, True):
-        logs = []
-        for case in cases(imu):
-            early = case.times < INDEX[case.flight]["airborne_s"][0] + 20.0
-            if case.flight not in models or early.sum() < 20:
-                continue
-            log = Flight(
-                case.flight,
-                case.log[case.log.time_s <= case.times[early][-1]].reset_index(drop=True),
-            )
-            part = scorer.Case(
-                case.flight, case.kind, log, case.times[early], case.reference[early]
-            )
-            cold, *warm = (
-                scorer.measure(part, *replay(log, model).iloc[:, :3].to_numpy().T)["mae"]
-                for model in ({}, *(model for name, model in models.items() if name != case.flight))
-            )
-            logs += [np.log(each / cold) for each in warm]
-        print(f"Warm start over cold, IMU {imu}: {np.exp(np.mean(logs)):.2f} in {len(logs)} runs")
-
-
-def held_out_gain_nats(flight: Flight) -> float:
-    """On the later half: the model then in use, over the best Gaussian for the earlier half."""
-    seen, ours, add = [], [], SurfaceLearner.add
-
-    def noting(self: SurfaceLearner, time_s: float, reading: tuple[float, ...]) -> None:
-        if not reading[-1]:
-            likelihoods = self.surfaces.log_likelihoods(Readings(*np.array(reading)[:, None]))
-            ours.append(np.log(self.surfaces.shares @ np.exp(likelihoods[:, 0])))
-            seen.append(reading)
-        add(self, time_s, reading)
-
-    with patch.object(SurfaceLearner, "add", noting):
-        after(flight)
-    readings, half = Readings(*np.array(seen).T), len(seen) // 2
-    noises_m2 = np.geomspace(0.003, 3.0, 100)[:, None] ** 2
-    spreads_m2 = readings.known_variance_m2 + readings.noisy_ends * noises_m2
-    gaussians = -0.5 * (readings.residual_m**2 / spreads_m2 + np.log(2 * np.pi * spreads_m2))
-    best = gaussians[:, :half].sum(axis=1).argmax()
-    return float(np.mean(ours[half:]) - gaussians[best, half:].mean())
-
-
-def main() -> None:
-    parts()
-    leaving_vehicles_out()
-    warm_start()
-    print(
-        "Nats a reading over one Gaussian:",
-        {name: round(held_out_gain_nats(real(name)), 3) for name in INDEX},
-    )
+def main(what: str = "", folder: str = "") -> None:
+    if what == "held-out":
+        show("Weights trained without the vehicle", scores(partial(_held_out, Path(folder))))
+    elif what == "parts":
+        for part in (*WITHOUT, "several surfaces"):
+            show(f"Without {part}", scores(partial(_without, part)))
+    elif what == "warm":
+        show("From the vehicle's other flights", scores(_warm))
+    else:
+        show("Live", scores())
+        show("Smoothed", scores(smooth))
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -44,10 +43,6 @@ def flown(sensors: tuple[RangeSensor, Barometer, Imu | None], seed: int, span_s:
 
 def real(name: str) -> Flight:
     return read_flight(FLIGHTS / "csv" / f"{name}.csv")
-
-
-def without(flight: Flight, *columns: str) -> Flight:
-    return replace(flight, rows=flight.rows.drop(columns=list(columns)))
 
 
 def print_row(*cells: object) -> None:

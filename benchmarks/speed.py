@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 from filterpy.kalman import KalmanFilter
@@ -14,7 +13,6 @@ from filterpy.kalman import KalmanFilter
 from benchmarks.flights import SSL_HEIGHT, flown, print_row
 from ssl_height_fusion import HeightEstimator
 from ssl_height_fusion.analysis.simulator import Barometer, Imu, RangeSensor
-from ssl_height_fusion.core.adaptive.learner import Learner
 from ssl_height_fusion.logs.flight import Flight
 from ssl_height_fusion.logs.write import save_flight
 
@@ -67,44 +65,35 @@ def samples(flight: Flight) -> int:
     return int(flight.rows.filter(["range_m", "pressure_pa", "accel_z_mps2"]).count().sum())
 
 
-def fed(rows: list[list[float]]) -> tuple[float, list[float]]:
-    """The time to feed these rows, and that of each slice of a refit within it."""
-    slices_s, step = [], Learner.step
-
-    def timed_step(learner: Learner) -> bool:
-        start_s = time.perf_counter()
-        done = step(learner)
-        slices_s.append(time.perf_counter() - start_s)
-        return done
-
-    estimator = HeightEstimator()
-    with patch.object(Learner, "step", timed_step):
-        start_s = time.perf_counter()
-        for time_s, range_m, pressure_pa, accel_z_mps2, tilt_rad in rows:
-            if accel_z_mps2 == accel_z_mps2:
-                estimator.add_imu(time_s, accel_z_mps2, tilt_rad)
-            if pressure_pa == pressure_pa:
-                estimator.add_pressure(time_s, pressure_pa)
-            if range_m == range_m:
-                estimator.add_range(time_s, range_m, 0.2, 4.0)
-        return time.perf_counter() - start_s, slices_s
+def fed(rows: list[list[float]], clock: Callable[[], float] | None = None) -> list[float]:
+    """Feed these rows. With a clock, its reading after each."""
+    estimator, readings_s = HeightEstimator(), []
+    for time_s, range_m, pressure_pa, accel_z_mps2, tilt_rad in rows:
+        if accel_z_mps2 == accel_z_mps2:
+            estimator.add_imu(time_s, accel_z_mps2, tilt_rad)
+        if pressure_pa == pressure_pa:
+            estimator.add_pressure(time_s, pressure_pa)
+        if range_m == range_m:
+            estimator.add_range(time_s, range_m, 0.2, 4.0)
+        if clock:
+            readings_s.append(clock())
+    return readings_s
 
 
 def api() -> None:
-    print("Python API, per sample, as a ratio to FilterPy (targets: 0.5, and 1 with refits)")
-    print_row("inputs", "flight s", "FilterPy µs", "update", "with refits", "longest slice ms")
+    print("Python API, per sample and with the refits, as a ratio to FilterPy")
+    print_row("inputs", "flight s", "FilterPy µs", "ratio", "longest call ms")
     for name, rig in RIGS.items():
         for span_s in SPANS_S:
             flight = flown(rig, 77, span_s)
             columns = ["time_s", "range_m", "pressure_pa", "accel_z_mps2", "tilt_rad"]
             rows = flight.rows.reindex(columns=columns).to_numpy().tolist()
-            runs, peer_s = [fed(rows) for _ in range(3)], filterpy_s()
-            total_s, slices_s = min(runs)
-            ratios = np.array([total_s - sum(slices_s), total_s]) / samples(flight) / peer_s
-            # Every run makes the same slices, so the least of each is free of interruptions.
-            longest_s = np.min([each for _, each in runs], axis=0).max()
-            figures = f"{1e6 * peer_s:.1f}", *ratios.round(2), f"{1e3 * longest_s:.1f}"
-            print_row(name, f"{span_s:g}", *figures)
+            rounds = [(filterpy_s(3000), fastest_s(partial(fed, rows), 1)) for _ in range(2)]
+            peer_s, total_s = np.min(rounds, axis=0)
+            # Every run makes the same calls, so the least of each is free of interruptions.
+            calls_s = np.min([np.diff(fed(rows, time.perf_counter)) for _ in range(2)], axis=0)
+            figures = 1e6 * peer_s, total_s / samples(flight) / peer_s, 1e3 * calls_s.max()
+            print_row(name, f"{span_s:g}", *np.round(figures, 2))
 
 
 def run(job: str, log: Path = Path("none")) -> None:

@@ -9,6 +9,7 @@ from typing import Any, get_type_hints
 import numpy as np
 import pandas as pd
 
+from ssl_height_fusion.core.adaptive.method import Witness
 from ssl_height_fusion.core.commands import COMMANDS
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.core.estimator import HeightEstimator
@@ -43,13 +44,14 @@ def replay(
     observe: Observer | None = None,
     observe_every_s: float = 1.0,
     progress: Callable[[float], None] = lambda share: None,
+    witness: Witness | None = None,
 ) -> pd.DataFrame:
     """One row per input row with a range or a pressure, from the first estimate on.
 
     The index is the input row's position. While the estimate is lost, rows hold the last one
     with a growing variance. `observe` is shown the estimator now and then, and at the end.
     """
-    estimator = HeightEstimator(flight_parameters(flight, parameters))
+    estimator = HeightEstimator(flight_parameters(flight, parameters), witness)
     add_imu, add_pressure = estimator.add_imu, estimator.add_pressure
     add_range, status_at = estimator.add_range, estimator.status
     further = [name for name in RANGE_NAMES[1:] if f"{name}_m" in flight.rows]
@@ -63,7 +65,7 @@ def replay(
         for at, time_s, range_m, pressure, accel, tilt, up_x, up_y, low, high, more in _inputs(
             flight.rows, start
         ):
-            if more and "command" in more:
+            if more and more.get("command"):
                 _obey(estimator, more["command"])
             if accel == accel or tilt == tilt:
                 add_imu(time_s, accel, tilt, up_x, up_y)

@@ -42,7 +42,7 @@ def smooth(
     settings = load_settings(params, set_)
     flight = load_flight(log, use, unit)
 
-    from ssl_height_fusion.analysis.smoother import smooth as run
+    from ssl_height_fusion.analysis.smoothing import smooth as run
 
     output.write_estimates(run(flight, settings))
 
@@ -91,7 +91,7 @@ def tune(
 
 
 def _report(tuning: "Tuning", out: str, baseline: str) -> str:
-    from ssl_height_fusion.analysis.tuning_check import EARLY_S
+    from ssl_height_fusion.analysis.tuning.check import EARLY_S
 
     lines = [
         f"Learned by {_LOSS_NAMES[tuning.loss]}. The onboard error on held-out flight:",

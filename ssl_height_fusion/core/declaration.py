@@ -22,7 +22,7 @@ class Declaration:
     unit: str = ""
     bounds: tuple[float, float] = (-math.inf, math.inf)
     choices: tuple[str, ...] = ()
-    lengths: tuple[int, ...] = ()  # that a list may have, beside its default's
+    lengths: range = range(0)  # that a list may have, beside its default's
     method: str = ""  # the only method that honours it
     live: bool = False  # safe to change in flight
 
@@ -31,7 +31,8 @@ class Declaration:
         if isinstance(self.default, tuple):
             lengths = len(self.default), *self.lengths
             if not isinstance(value, list | tuple) or len(value) not in lengths:
-                raise _refusal(name, value, f"a list of {' or '.join(map(str, lengths))} numbers")
+                shown = lengths if len(lengths) < 6 else (*lengths[:3], f"so on to {lengths[-1]}")
+                raise _refusal(name, value, f"a list of {' or '.join(map(str, shown))} numbers")
             return tuple(self._number(name, item) for item in value)
         if isinstance(self.default, float):
             return self._number(name, value)

@@ -2,7 +2,7 @@
 
 import math
 
-from ssl_height_fusion.core.adaptive.method import AdaptiveMethod
+from ssl_height_fusion.core.adaptive.method import AdaptiveMethod, Witness
 from ssl_height_fusion.core.barometer import pressure_altitude
 from ssl_height_fusion.core.declaration import Value
 from ssl_height_fusion.core.geometry import Geometry
@@ -38,7 +38,10 @@ class HeightEstimator:
     Any float is a safe input. The same samples in the same order give the same estimates.
     """
 
-    def __init__(self, parameters: Parameters | None = None) -> None:
+    def __init__(
+        self, parameters: Parameters | None = None, witness: Witness | None = None
+    ) -> None:
+        self._witness = witness  # of the adaptive method's ticks, for the smoother
         self._parameters = parameters or Parameters()
         self.pressure_unit = "Pa"
         self._resets = 0
@@ -50,8 +53,12 @@ class HeightEstimator:
         self.range, self.pressure, self.imu = self.ranges[0], SensorRecord(), SensorRecord()
         self.landed, self.outside_altitude = SensorRecord(), SensorRecord()
         self.geometry = Geometry(self._parameters)
-        method = PaperMethod if self._parameters.method == "paper" else AdaptiveMethod
-        self.method: Method = method(self._parameters, self.ranges, self.pressure)
+        given = self._parameters, self.ranges, self.pressure
+        self.method: Method = (
+            PaperMethod(*given)
+            if self._parameters.method == "paper"
+            else AdaptiveMethod(*given, self.geometry, self._witness)
+        )
         self.method.learning_enabled = self._learning_enabled
         self._time_s = -_MAX_TIME_S
         self._origin_m = 0.0

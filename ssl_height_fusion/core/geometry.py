@@ -67,6 +67,10 @@ class Geometry:
         up = (x, y, math.cos(tilt_rad)) if x * x + y * y < 1.02 else (0.0, 0.0, math.cos(tilt_rad))
         return rotated(up, self._imu_rotation_rad) if self._imu_rotation_rad else up
 
+    def tilt_rad(self, time_s: float) -> float:
+        """Of base_link, from level."""
+        return math.acos(min(max(self.up(time_s)[2], -1.0), 1.0))
+
     def sight(
         self, time_s: float, range_m: float, min_m: float, max_m: float, sensor: int = 0
     ) -> Sighting:

@@ -97,7 +97,7 @@ class Parameters(Declared):
     )
     model_noise: tuple[float, ...] = declare(
         (0.0,) * 12,
-        "Learned: the noise to start from, in the order of docs/methods.md; 0 is unknown.",
+        "From `tune`: this vehicle's noises, in the order of docs/tuning.md. 0 is unknown.",
         bounds=(0.0, 25.0),
         method="adaptive",
     )
@@ -118,7 +118,21 @@ class Parameters(Declared):
         (0.0,),
         "Learned: the surface model to start from, 44 weights for each surface.",
         bounds=(-15.0, 15.0),
-        lengths=(44, 88, 132, 176),
+        lengths=range(44, 177, 44),
+        method="adaptive",
+    )
+    model_habits: tuple[float, ...] = declare(
+        (0.0,),
+        "Learned: the sensors' lags, and how they and the vehicle usually move, to start from.",
+        bounds=(-300.0, 300.0),
+        lengths=range(47, 48),
+        method="adaptive",
+    )
+    model_pairs: tuple[float, ...] = declare(
+        (0.0,),
+        "Learned: the kNN's buffer to start from, three numbers for each pair.",
+        bounds=(-1000.0, 1000.0),
+        lengths=range(3, 3001, 3),
         method="adaptive",
     )
 

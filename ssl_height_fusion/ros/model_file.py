@@ -12,7 +12,7 @@ from ssl_height_fusion.core.declaration import Value
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.core.parameters import Parameters
 
-FORMAT, VERSION = "ssl_height_fusion model", 1
+FORMAT, VERSION = "ssl_height_fusion model", 2  # 1 has no model_habits or model_pairs
 _LARGEST_BYTES = 1 << 20
 
 
@@ -52,7 +52,7 @@ class ModelFile:
         with self.path.open("rb") as file:
             content = json.loads(file.read(_LARGEST_BYTES))
         model = content["model"] if content["format"] == FORMAT else None
-        if model is not None and content["version"] != VERSION:
+        if model is not None and content["version"] not in (1, VERSION):
             raise HeightFusionError("written by a newer version")
         if model is None or not all(name.startswith("model_") for name in model):
             raise ValueError

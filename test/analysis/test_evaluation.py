@@ -12,7 +12,7 @@ from ssl_height_fusion.analysis.evaluation.phases import phase_scores
 from ssl_height_fusion.analysis.evaluation.reference import (
     FAULTS,
     as_logged,
-    find_reference,
+    main_case,
     stress_cases,
 )
 from ssl_height_fusion.analysis.evaluation.scores import score
@@ -70,7 +70,7 @@ def test_with_truth_every_method_is_scored_and_offsets_are_reported(with_truth):
 
 
 def test_scores_tell_an_honest_variance_from_a_confident_one(flight):
-    reference = find_reference(flight, Parameters())
+    reference = main_case(as_logged(flight, Parameters()))
     errors_m = np.random.default_rng(1).normal(0, 0.5, len(TIMES_S))
     heights_m, speeds_mps = wave(TIMES_S) + 0.15 + errors_m, np.cos(TIMES_S) + 0.1
     track = pd.DataFrame({"time_s": TIMES_S, "height_m": heights_m, "speed_mps": speeds_mps})
@@ -107,20 +107,20 @@ def test_dense_false_echoes_and_a_tipped_over_vehicle_are_no_reference(flight):
     false = (abs(TIMES_S - 10) < 4) & (np.random.default_rng(0).random(len(TIMES_S)) < 0.6)
     ranges_m = flight.rows["range_m"].mask(false | (TIMES_S > 35), 21.0)
     faulty = changed(flight, truth_m=np.nan, range_m=ranges_m, tilt_rad=1.2 * (TIMES_S > 35))
-    reference = find_reference(faulty, Parameters())
+    reference = main_case(as_logged(faulty, Parameters()))
     assert len(reference.times_s) >= 100 and "erratic" in reference.warnings[0]
     np.testing.assert_allclose(reference.heights_m, wave(reference.times_s) + 0.15, atol=0.06)
 
 
 def test_truth_that_points_down_is_not_used(flight):
-    reference = find_reference(changed(flight, truth_m=-wave(TIMES_S)), Parameters())
+    reference = main_case(as_logged(changed(flight, truth_m=-wave(TIMES_S)), Parameters()))
     assert not reference.is_truth and "doesn't follow" in reference.warnings[0]
 
 
 def test_outages_of_the_truth_are_not_scored(flight):
     lost = (TIMES_S > 10) & (TIMES_S < 20)
     patchy = changed(flight, truth_m=np.where(lost, np.nan, wave(TIMES_S)))
-    assert find_reference(patchy, Parameters()).times_s.tolist() == TIMES_S[~lost].tolist()
+    assert main_case(as_logged(patchy, Parameters())).times_s.tolist() == TIMES_S[~lost].tolist()
 
 
 def test_a_log_too_short_to_judge_says_so(flight):
@@ -153,7 +153,7 @@ def test_the_parameter_file_has_a_mounting_that_came_during_a_recording(flight):
 def test_a_second_range_sensor_extends_the_reference_and_is_hidden_too():
     simulation = Simulation(more_ranges=[RangeSensor(min_m=1.0, max_m=40.0)])
     flight = simulation.take_off(8.0, 1.0).hover(20).flight()
-    reference = find_reference(changed(flight, truth_m=np.nan), Parameters())
+    reference = main_case(as_logged(changed(flight, truth_m=np.nan), Parameters()))
     truth_m = simulation.truth(reference.times_s)["height_m"]
     np.testing.assert_allclose(reference.heights_m, truth_m, atol=0.06)
     assert truth_m.max() == 8.0 and not reference.ranges["time_s"].isin(reference.times_s).any()

@@ -8,7 +8,7 @@ import pytest
 from ssl_height_fusion.analysis.evaluation import evaluate
 from ssl_height_fusion.analysis.replay import replay
 from ssl_height_fusion.analysis.simulator import Barometer, Imu, RangeSensor, Simulation, Surface
-from ssl_height_fusion.analysis.smoother import smooth
+from ssl_height_fusion.analysis.smoothing import smooth
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.logs.read import read_flight
 

@@ -3,18 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ssl_height_fusion.analysis.graph_fit import Point, Prior, descend
-from ssl_height_fusion.analysis.graph_model import Model
-from ssl_height_fusion.analysis.graph_nodes import RANGE
-from ssl_height_fusion.analysis.leo import LOSSES, leo
 from ssl_height_fusion.analysis.replay import replay
 from ssl_height_fusion.analysis.simulator import Barometer, Imu, RangeSensor, Simulation
-from ssl_height_fusion.analysis.smoother_echoes import reshaped
-from ssl_height_fusion.analysis.tuning import fit, learn, tune
-from ssl_height_fusion.analysis.tuning_check import error_ratio, errors, folds, trials
-from ssl_height_fusion.analysis.tuning_data import training
-from ssl_height_fusion.core.adaptive.dynamics import BY_IMU
-from ssl_height_fusion.core.adaptive.surfaces import features
+from ssl_height_fusion.analysis.smoothing.chain import RANGE, TRUTH
+from ssl_height_fusion.analysis.tuning import LOSSES, clamped, learn, leo, tune
+from ssl_height_fusion.analysis.tuning.check import aloft, error_ratio, errors, folds, trials
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.logs.read import read_flight
 
@@ -35,45 +28,34 @@ def without_truth(flight):
 
 @pytest.mark.parametrize("loss", LOSSES)
 def test_the_gradient_is_that_of_the_exact_loss(loss):
-    flight = flown(20, sensors=(SONAR, BAROMETER, Imu(50.0)))
-    objective, prior = LOSSES[loss](training([flight]).nodes), Prior.around(Model())
-    vector = Model(scale=0.9).vector() + np.random.default_rng(0).normal(0, 0.1, len(prior.centre))
-    prior = prior._replace(precision=0 * prior.precision)
-    differences = [
-        (Point(objective, vector + step, prior).loss - Point(objective, vector - step, prior).loss)
-        / 2e-3
-        for step in 1e-3 * np.eye(len(vector))
+    chain = clamped(aloft(flown(14, sensors=(SONAR, BAROMETER, Imu(50.0))), {}), {}, loss)
+    at = np.random.default_rng(0).normal(0, 0.2, len(leo.ENTRIES))
+
+    def value(step):
+        return leo.loss(chain, at + step, loss == "surrogate")
+
+    differences = [(value(step)[0] - value(-step)[0]) / 2e-3 for step in 1e-3 * np.eye(len(at))]
+    assert np.count_nonzero(np.abs(value(0)[1]) > 0.01) >= 4
+    assert value(0)[1] == pytest.approx(differences, rel=1e-3, abs=1e-3)
+
+
+def test_leo_raises_a_noise_that_the_chain_has_too_low():
+    chain = clamped(aloft(flown(100), {}), {}, "leo")
+    fair = leo.model_noise(chain, False)[0]
+    for link in chain:
+        link.factors[:] = [
+            each._replace(variance_m2=each.variance_m2 / 4) if each.kind == RANGE else each
+            for each in link.factors
+        ]
+    assert leo.model_noise(chain, False)[0] > 1.2 * fair
+
+
+def test_self_supervision_never_has_a_range_as_both_target_and_evidence():
+    kinds = [
+        {each.kind for each in link.factors} for link in clamped(aloft(flown(40), {}), {}, "self")
     ]
-    gradient = Point(objective, vector, prior).gradient()
-    assert np.count_nonzero(np.abs(gradient) > 0.1) >= 10
-    assert gradient == pytest.approx(differences, rel=1e-3, abs=0.01)
-
-
-def range_noise_m(surfaces, model, heights_m):
-    behaviour = reshaped(surfaces, model.shape).behaviour(features(heights_m, 0 * heights_m))
-    return np.sqrt(surfaces.shares @ behaviour.variance_m2)
-
-
-def test_leo_recovers_known_noise():
-    data, heights_m = training([flown(300)]), np.array([1.2, 2.0, 3.0])
-    model, known_m = fit(data, "leo"), pytest.approx(0.03 + 0.04 * heights_m, rel=0.15)
-    assert range_noise_m(data.start.surfaces, model, heights_m) == known_m
-    assert model.noise.pressure_m == pytest.approx(0.8 * 1.5 / 12.0, rel=0.15)
-    assert model.scale == pytest.approx(0.8, rel=0.03)
-
-    wrong = Model(shape=np.append(np.full(len(model.shape) - 1, -3.0), 0.0))
-    alone = descend(leo(data.nodes), Prior.around(wrong), wrong)
-    assert range_noise_m(data.start.surfaces, alone, heights_m) == known_m
-    assert alone.scale == pytest.approx(0.8, rel=0.05)
-
-
-def test_self_supervision_hides_a_third_of_the_ranges_and_all_of_the_truth():
-    flight = flown(30)
-    nodes = training([flight]).nodes
-    (_, whole), (_, gapped) = LOSSES["self"](nodes)
-    assert not whole.precisions[:, 3:].any()
-    heard = [np.mean(each.precisions[:, RANGE] > 0) for each in (whole, gapped)]
-    assert heard[1] == pytest.approx(heard[0] * 2 / 3, abs=0.1)
+    assert sum(TRUTH in each for each in kinds) > 20
+    assert not any({RANGE, TRUTH} <= each for each in kinds)
 
 
 @pytest.mark.parametrize("loss", LOSSES)
@@ -82,7 +64,7 @@ def test_tuning_on_one_flight_helps_the_live_estimator_early_in_another(loss):
     values = learn([without_truth(flight) if loss == "self" else flight], {}, loss)
     moments = errors([flown(25, seed) for seed in (1, 2)], {}, values)
     assert error_ratio(moments[moments.early]) < 0.9
-    assert values["model_noise"][BY_IMU:] == (0.0, 0.0, 0.0)
+    assert values["model_pressure_scale"] == pytest.approx(0.8, rel=0.1)
     assert "range_delay_s" not in values
 
 
@@ -104,14 +86,14 @@ def test_learns_how_late_the_range_is():
 
 
 def test_truth_chooses_leo_and_a_log_without_it_is_named():
-    tuning = tune([flown(40), without_truth(flown(20, 1))])
+    tuning = tune([flown(70), without_truth(flown(20, 1))])
     assert (tuning.loss, tuning.helps) == ("leo", True)
     assert set(tuning.moments.hidden) == {False, True}
     assert tuning.warnings[0].startswith("flight 1 has no truth")
 
 
 def test_without_truth_it_is_judged_on_hidden_range_of_the_other_flight():
-    tuning = tune([without_truth(flown(30, seed)) for seed in (0, 1)])
+    tuning = tune([without_truth(flown(40, seed)) for seed in (0, 1)])
     assert (tuning.loss, tuning.helps) == ("self", True)
     assert tuning.moments.hidden.all()
 
@@ -121,6 +103,7 @@ def test_without_truth_it_is_judged_on_hidden_range_of_the_other_flight():
     [
         (without_truth(flown(10)), "leo", "use --loss self"),
         (flown(10), "adam", "choose one of leo, surrogate, self"),
+        (flown(40), "", "too little to tune on"),
         (Simulation().wait(10).flight(), "", "give a longer flight"),
         (Simulation(start_m=1.0).hover(0.7).flight(), "", "give a longer flight"),
     ],

@@ -6,8 +6,9 @@ from flying import fly
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ssl_height_fusion import HeightEstimator, Parameters
+from ssl_height_fusion import Estimate, HeightEstimator, Parameters
 from ssl_height_fusion.analysis.simulator import Imu, RangeSensor, Simulation
+from ssl_height_fusion.core.adaptive import schedule
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.core.records import Mode, Verdict
 
@@ -48,6 +49,20 @@ def test_no_input_gives_an_error_or_a_value_that_is_not_finite(messages, flying)
                 assert min(estimate[2::2]) > 0.0
     assert math.isfinite(estimator.learning().range_noise_m)
     Parameters().updated(estimator.learned())
+
+
+@pytest.mark.parametrize("size", [0.1, 3.0, 1e30])
+def test_any_finite_weights_give_finite_output(monkeypatch, seed, size):
+    rng, network = np.random.default_rng(seed), schedule.shipped()
+    drawn = {
+        name: rng.normal(0, size, getattr(network, name).shape) for name in network._fields[:4]
+    }
+    monkeypatch.setattr(schedule, "shipped", lambda: network._replace(**drawn))
+    rows, _ = fly(Simulation(imu=Imu()).take_off().drop("range", 3, 6).hover(15, 0.2))
+    estimates = rows[list(Estimate._fields)]
+    assert len(estimates) > 1000
+    assert np.isfinite(estimates).all(axis=None)
+    assert (estimates.filter(like="variance") > 0).all(axis=None)
 
 
 def test_later_input_never_changes_earlier_estimates():

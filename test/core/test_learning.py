@@ -52,7 +52,7 @@ def test_the_barometers_noise_is_learned(seed):
     barometer = Barometer(noise_pa=2.4, coloured_pa=6.0, coloured_s=6.0)
     _, estimator = fly(Simulation(barometer=barometer, seed=seed).take_off().hover(90, 0.1))
     assert estimator.learning().pressure_noise_m == pytest.approx(0.2, rel=0.25)
-    assert estimator.method.learner.noise.gust_m == pytest.approx(0.5 / 1.14, rel=0.4)
+    assert estimator.mapping().secondary_variance_m2 ** 0.5 == pytest.approx(0.5 / 1.14, rel=0.4)
 
 
 def test_ground_effect_is_learned_and_outlasts_a_long_hover(seed):
@@ -66,7 +66,11 @@ def test_ground_effect_is_learned_and_outlasts_a_long_hover(seed):
 def test_no_correction_is_made_up_from_noise(seed):
     barometer = Barometer(coloured_pa=3.0, drift_pa_per_root_s=0.5)
     _, estimator = fly(laps(Simulation(barometer=barometer, seed=seed).take_off(), 8))
-    assert np.ptp(estimator.method.learner.correction.excess_m) < 0.15
+    mapping, scale = estimator.mapping(), estimator.learning().pressure_scale
+    bends_m = np.array(mapping.curve_pressure_altitudes_m) - np.divide(
+        mapping.curve_heights_m, scale
+    )
+    assert np.ptp(bends_m) < 0.15
 
 
 def test_the_mapping_holds_the_pairs_and_a_curve_through_them(seed):
@@ -77,6 +81,18 @@ def test_the_mapping_holds_the_pairs_and_a_curve_through_them(seed):
     )
     assert np.median(np.abs(curve_m - mapping.pressure_altitudes_m)) < 0.3
     assert np.ptp(mapping.curve_heights_m) > 2.0
+
+
+def test_rejected_readings_never_enter_the_buffer(seed):
+    simulation = Simulation(seed=seed).take_off().hover(10, 0.05).offset("range", 2.0, 0.15, 1.0)
+    simulation.hover(15, 0.05).freeze("range", 4).climb(-0.8).hover(10, 0.05)
+    heights_m = fly(simulation)[1].mapping().heights_m
+    assert len(heights_m) > 40
+    assert max(heights_m) < 1.75
+
+
+def test_a_parked_vehicle_has_no_model_to_save():
+    assert not fly(Simulation(RangeSensor(min_m=0.0)).terrain(-0.2).wait(40))[1].learned()
 
 
 def test_paused_learning_keeps_the_model():

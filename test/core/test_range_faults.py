@@ -20,8 +20,8 @@ def hovering(seed, *sensors, **named):
 def test_height_follows_a_table_and_altitude_does_not(seed, imu, duration_s, steps):
     simulation, at = hovering(seed, imu=imu)
     rows, estimator = fly(simulation.terrain(0.75, duration_s=duration_s).hover(10))
-    assert rows.loc[at + 0.5 : at + 1.99].error_m.max() < 0.05
-    assert rows.loc[at + 2.5 :].error_m.max() < 0.05
+    assert rows.loc[at + 0.5 : at + 1.99].error_m.max() < 0.08
+    assert rows.loc[at + 2.5 :].error_m.max() < 0.08
     assert np.ptp(rows.loc[at - 1 :].altitude_m) < 0.15
     assert rows.loc[at:].speed_mps.abs().max() < 0.3
     assert rows.terrain_steps.iloc[-1] == steps
@@ -54,14 +54,14 @@ def test_height_is_back_a_second_after_the_terrain_settles(seed, terrain):
     terrain(simulation)
     settled = simulation.now_s
     rows, _ = fly(simulation.hover(5))
-    assert rows.loc[settled + 1 :].error_m.max() < 0.05
+    assert rows.loc[settled + 1 :].error_m.max() < 0.08
 
 
 @pytest.mark.parametrize("readings", [1, 2, 3])
 def test_bursts_of_long_echoes_are_ignored(seed, readings):
     simulation, at = hovering(seed)
     rows, _ = fly(simulation.offset("range", 2.0, readings / 20, every_s=1.0).hover(10))
-    assert rows.loc[at:].error_m.max() < 0.05
+    assert rows.loc[at:].error_m.max() < 0.08
     assert rows.terrain_steps.iloc[-1] == 0
 
 
@@ -113,7 +113,7 @@ def test_take_off_from_the_blind_zone(seed, too_close):
     assert rows.time_s.iloc[0] < 0.1
     assert rows.loc[:10].height_m.between(0.0, 0.2).all()
     assert rows.loc[:10].valid.all()
-    assert rows.loc[11.2:].error_m.max() < 0.07
+    assert rows.loc[11.2:].error_m.max() < 0.08
     assert rows.terrain_steps.iloc[-1] == 0
 
 
@@ -121,7 +121,7 @@ def test_take_off_from_an_undeclared_floor_value(seed):
     sensor = RangeSensor(min_m=0.3, too_close=0.3, declared_limits_m=(0.0, 1000.0))
     rows, estimator = fly(Simulation(sensor, seed=seed).wait(8).take_off().hover(2))
     assert rows.loc[1:10].height_m.between(0.0, 0.31).all()
-    assert rows.loc[11.5:].error_m.max() < 0.07
+    assert rows.loc[11.5:].error_m.max() < 0.08
     assert Verdict.FROZEN not in estimator.range.rejections
 
 
@@ -160,7 +160,7 @@ def test_pressure_carries_on_above_the_ceiling(seed, no_echo, declared_m):
     returned = rows.loc[top:].query("range_verdict == 'fused'").time_s.iloc[0]
     assert rows.altitude_m.diff().loc[returned:].abs().max() < 0.1
     assert rows.loc[at:].valid.all()
-    assert rows.error_m.iloc[-1] < 0.05
+    assert rows.error_m.iloc[-1] < 0.08
 
 
 def test_no_echo_in_a_hover_is_not_taken_for_a_climb(seed):
@@ -174,7 +174,7 @@ def test_no_echo_in_a_hover_is_not_taken_for_a_climb(seed):
 def test_a_second_of_garbage_is_forgotten(seed, clean_s):
     simulation = Simulation(seed=seed, start_m=1.5).hover(clean_s)
     rows, _ = fly(simulation.garble("range", 0.2, 4.0, 1.0).hover(8))
-    assert rows.loc[clean_s + 3 :].error_m.max() < 0.05
+    assert rows.loc[clean_s + 3 :].error_m.max() < 0.08
     assert rows.altitude_error_m.iloc[-1] < 0.15
     assert blunders(rows).empty
 

@@ -3,6 +3,7 @@
 import importlib.util
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -49,3 +50,46 @@ def test_a_cold_start_in_the_air_soon_beats_the_sonar(flights, start_s):
     log = pd.read_csv(flights / "csv" / "ardrone_paper.csv")[start_s:].reset_index(drop=True)
     error_m = (replay(Flight("part", log)).height_m - log.truth_m).abs().mean()
     assert error_m < 0.65 * (log.range_m - log.truth_m).abs().mean()
+
+
+def confidently_off(rows, reference_m, least_m):
+    off_m = (rows.height_m - reference_m).abs()
+    return rows.valid & (off_m > np.maximum(least_m, 4 * np.sqrt(rows.variance_m2)))
+
+
+def test_a_sonars_false_echoes_above_its_reach_are_not_believed(flights):
+    log = pd.read_csv(flights / "csv" / "inav_3dr_sonar.csv").query("time_s < 130")
+    barometer_m = -8434.5 * np.log(log.pressure_pa.ffill())
+    barometer_m -= (barometer_m - log.range_m)[log.time_s < 10].median()
+    rows = replay(Flight("sonar", log)).query("time_s > 30")
+    assert confidently_off(rows, barometer_m[rows.index], 6.0).mean() <= 0.03
+
+
+@pytest.mark.parametrize("number", ["083", "088", "090", "096", "116", "130"])
+def test_short_echoes_above_a_ceiling_are_not_believed(flights, number):
+    log, name = pd.read_csv(flights / "csv" / f"quiver_{number}.csv"), f"quiver_{number}"
+    airborne_s = json.loads((flights / "baselines.json").read_text())[name]["airborne_s"]
+    rng, above = np.random.default_rng(0), log.range_m > 8.0
+    echoes_m = np.where(rng.random(len(log)) < 0.1, rng.uniform(0.4, 4.0, len(log)), np.inf)
+    rows = replay(Flight(name, log.assign(range_m=log.range_m.mask(above, echoes_m))))
+    rows, true_m = (
+        rows[rows.time_s.between(*airborne_s)],
+        log.range_m * np.cos(log.tilt_rad.ffill()),
+    )
+    assert confidently_off(rows, true_m.ffill()[rows.index], 2.0).mean() <= 0.03
+
+
+def test_a_vehicle_that_sits_still_in_ground_effect_has_no_confident_speed(flights):
+    rows = replay(read_flight(flights / "csv" / "tum_tf1_short.csv")).query("time_s < 14")
+    assert (rows.speed_mps.abs() < np.maximum(0.3, 4 * np.sqrt(rows.speed_variance_m2ps2))).all()
+
+
+def test_a_false_range_on_the_ground_leaves_no_confident_error_in_the_altitude(flights):
+    rows = replay(read_flight(flights / "csv" / "quiver_096.csv")).query("15 < time_s < 95")
+    off_m = (rows.altitude_m - rows.height_m).abs()
+    assert (off_m > np.maximum(0.3, 4 * np.sqrt(rows.altitude_variance_m2))).mean() < 0.03
+
+
+def test_the_height_stays_sure_through_a_touchdown(flights):
+    rows = replay(read_flight(flights / "raw" / "quiver_083.BIN")).query("height_m < 0.5")
+    assert (rows.query("time_s > time_s.min() + 60").variance_m2 <= 0.3**2).mean() > 0.97

@@ -177,8 +177,7 @@ def test_doctor_finds_the_sensors_and_not_our_own_output(start):
     )
 
 
-def test_a_vehicle_holds_altitude_and_lands_on_our_output(graph):
-    result = run([sys.executable, EXAMPLES / "hold_altitude.py"])
-    error_m, touchdown_mps = map(float, re.findall(r"(\S+) m", result.stdout))
-    assert error_m < 0.3
-    assert touchdown_mps < 0.5
+def test_a_vehicle_takes_off_flies_its_route_and_lands_on_our_output(graph):
+    result = run([sys.executable, EXAMPLES / "closed_loop.py"])
+    assert result.stdout.endswith("1 of 1 passed\n"), result.stdout + result.stderr
+    assert result.returncode == 0

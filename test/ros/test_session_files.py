@@ -75,7 +75,7 @@ def test_a_run_that_never_leaves_the_ground_keeps_the_model(tmp_path, standing_m
         b"\x80\x04pickle",
         b"[1, 2]",
         b'{"format": "other", "version": 1, "model": {}}',
-        json.dumps({"format": FORMAT, "version": 2, "model": {}}).encode(),
+        json.dumps({"format": FORMAT, "version": 3, "model": {}}).encode(),
         json.dumps({"format": FORMAT, "version": 1, "model": {"model_unheard_of": 1}}).encode(),
         json.dumps({"format": FORMAT, "version": 1, "model": {"range_max_m": 1}}).encode(),
     ],

@@ -10,7 +10,7 @@ from ssl_height_fusion.analysis.evaluation.ekf import plain_ekf
 from ssl_height_fusion.analysis.evaluation.reference import FAULTS, LOGGED, Reference, track_at
 from ssl_height_fusion.analysis.heights import series
 from ssl_height_fusion.analysis.replay import honoured, replay
-from ssl_height_fusion.analysis.smoother import smooth
+from ssl_height_fusion.analysis.smoothing import smooth
 
 _ANCHOR_SAMPLES = 3  # their median survives a false echo; more would be stale
 

@@ -115,10 +115,6 @@ def main_case(logged: Reference) -> Reference:
     return logged if logged.is_truth else _with_gaps(logged, 0)
 
 
-def find_reference(flight: Flight, parameters: Parameters) -> Reference:
-    return main_case(as_logged(flight, parameters))
-
-
 def stress_cases(logged: Reference) -> Iterator[Reference]:
     """The benchmark's kinds of case, besides the main one."""
     if not len((aloft := logged.in_flight()).times_s):

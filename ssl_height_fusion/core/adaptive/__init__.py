@@ -1,1 +1,1 @@
-"""The default method: a Kalman filter that learns its sensors and its vehicle in flight."""
+"""The default method: a Kalman filter whose noises a trained network sets. See docs/methods.md."""

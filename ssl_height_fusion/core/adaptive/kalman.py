@@ -1,174 +1,233 @@
-"""The Kalman filter's arithmetic."""
+"""The states, the physics, and one hypothesis's Kalman step.
 
-import math
-from functools import cache
+Training traces this file and those that use it with symbols for numbers. So a comparison is used
+as 0 or 1, and an `if` may only skip work that would have no effect.
+"""
+
+from math import exp, sqrt
+from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.blas import ddot, dgemv, dger
 
-from ssl_height_fusion.core.adaptive import dynamics
-from ssl_height_fusion.core.adaptive.dynamics import (
-    CRUISE,
-    HEIGHT,
-    IMU_ERROR,
-    MAX_TICKS,
-    OFFSET,
-    ROUGHNESS,
-    ROUGHNESS_S,
-    SEES_PRESSURE,
-    SEES_RANGE,
-    SEES_SPEED,
-    STATES,
-    SWAY_SPEED,
-    TICK_S,
-    Floats,
-    Noise,
-    summing,
+from ssl_height_fusion.core.adaptive.constants import SCALE_ERRORS, TAIL_FREEDOM, UNKNOWN_M2
+from ssl_height_fusion.core.adaptive.schedule import Motion, Sources
+from ssl_height_fusion.core.adaptive.ticks import Tick
+from ssl_height_fusion.core.arrays import Floats
+
+STATES = 16
+(
+    HEIGHT,  # m above the surface below
+    SPEED,  # m/s
+    SWAY,  # m from the height that the controller holds
+    GROUND,  # m above the first surface seen
+    SLOPE,  # m/s at which the ground rises
+    OFFSET,  # m from the height to the barometer's reading: its own drift, and the ground
+    WARMING,  # m/s of steady drift
+    GUST,  # m of barometer error that fades
+    WASH,  # m of barometer error on the ground, from the propellers
+    ACCEL_BIAS,  # m/s²
+    ORIGIN,  # m from the altitude to the outside altitude's reading
+    SCALE,  # how much further than the altitude the barometer moves, as a share
+    TILT_GAIN,  # m of barometer error for each rad
+    LAG,  # s that the barometer is behind
+    DELAY,  # s that the range is behind
+    MAPPING_GAIN,  # the share of the kNN's excess that new readings bear out
+) = range(STATES)
+OF_THE_VEHICLE = slice(SCALE, STATES)  # these hold from one flight to the next
+
+
+def _directions(**moves: dict[int, float]) -> Floats:
+    rows = [moves.get(source, {}) for source in Sources._fields]
+    return np.array([[row.get(state, 0.0) for state in range(STATES)] for row in rows])
+
+
+# What each source of noise moves: at once, and for each second of the tick.
+_AT_ONCE = _directions(
+    speed={SPEED: 1.0},
+    terrain={HEIGHT: -1.0, GROUND: 1.0, OFFSET: 1.0},
+    slope={SLOPE: 1.0},
+    drift={OFFSET: 1.0},
+    warming={WARMING: 1.0},
+    wash={WASH: 1.0},
+    travel={HEIGHT: 1.0, SWAY: 1.0},
+    hold={SWAY: 1.0},
+    anchor={HEIGHT: 1.0, OFFSET: -1.0},
+    gust={GUST: 1.0},
+    accel_bias={ACCEL_BIAS: 1.0},
+    scale={SCALE: 1.0},
+    tilt={TILT_GAIN: 1.0},
+    lag={LAG: 1.0},
+    delay={DELAY: 1.0},
+    mapping={MAPPING_GAIN: 1.0},
+    outside={ORIGIN: 1.0},
 )
-
-UNSEEN_ACCELERATION_MPS2 = 0.5
-_AGITATION_GAIN, _AGITATION_S = 0.02, 2.5
-_LEAN_MEMORY, _LEAN_SIGMAS, _ALARM_S = 0.75, 3.0, 0.7
-_UNAIDED_LEAN_SIGMAS = 1.5  # with no range to correct it, a late start costs more
-_LEAN_GAIN = math.sqrt(1.0 - _LEAN_MEMORY**2)
-_ALARM_PER_M2PS2 = 30.0
-_STEPS_PER_UPKEEP = 64
-
-
-def padded(row: Floats) -> Floats:
-    """A row over the states, in the form that `Filter.observe` takes."""
-    return np.append(row, 0.0)
+_OVER_THE_TICK = _directions(speed={HEIGHT: 0.5, SWAY: 0.5})
+_IDENTITY = np.eye(STATES)
+_DRIVERS = SPEED, SWAY, ACCEL_BIAS
+_MOVED = (  # the rows and columns of the entries that `transition` sets, in its order
+    [HEIGHT] * 4 + [SWAY] * 3 + [SPEED] * 3 + [GROUND, OFFSET, OFFSET, SLOPE, WARMING, GUST],
+    [*_DRIVERS, SLOPE, *_DRIVERS, *_DRIVERS, SLOPE, SLOPE, WARMING, SLOPE, WARMING, GUST],
+)
+_MOVED_FLAT = np.ravel_multi_index(_MOVED, _IDENTITY.shape)
+_INDEX = np.arange(STATES * STATES).reshape(STATES, STATES)
+UPPER = np.minimum(_INDEX, _INDEX.T)  # taking these cells makes a matrix symmetric
 
 
-_READ = np.array([padded(SEES_RANGE), padded(SEES_SPEED), np.eye(STATES + 1)[STATES]])
+class Gaussian(NamedTuple):
+    mean: Floats
+    covariance: Floats
+
+    @staticmethod
+    def unknown() -> "Gaussian":
+        """Before any reading. The schedule adds the other variances in the first tick."""
+        covariance = np.zeros((STATES, STATES))
+        covariance[OFFSET, OFFSET] = covariance[ORIGIN, ORIGIN] = UNKNOWN_M2
+        return Gaussian(np.zeros(STATES), covariance)
 
 
-@cache
-def _matrices(ticks: int) -> tuple[Floats, Floats, Floats, float]:
-    transition, covariances = dynamics.discretised(ticks)
-    left = np.eye(STATES + 1)
-    left[:STATES, :STATES] = transition
-    added = np.pad(covariances, ((0, 0), (0, 1), (0, 1))).reshape(len(covariances), -1)
-    return left, left.T.copy(), added.T, math.exp(-ticks * TICK_S / _ALARM_S)
+class Transition(NamedTuple):
+    """The next state is `matrix` times this one plus `push`, plus noise along `directions`."""
+
+    matrix: Floats
+    push: Floats
+    directions: Floats
 
 
-@cache
-def _rows(late_ms: int) -> tuple[Floats, Floats, float]:
-    late_s = late_ms / 1000
-    moved = SEES_SPEED * late_s
-    unseen_m = UNSEEN_ACCELERATION_MPS2 * late_s**2
-    return padded(SEES_RANGE - moved), padded(SEES_PRESSURE - moved), unseen_m**2
+class Reading(NamedTuple):
+    """A measurement, linearised about a mean."""
+
+    row: Floats
+    innovation_m: float
+    variance_m2: float
 
 
-class Filter:
-    """The mean and covariance of the states. After changing them, `settle` refreshes the floats.
+class Update(NamedTuple):
+    """What became of a Reading."""
 
-    The mean borders the covariance in one symmetric array, so one call into BLAS updates both.
-    """
+    before: Gaussian
+    reading: Reading
+    belief: float  # the chance that it was true
+    innovation_variance_m2: float
 
-    def __init__(self, noise: Noise) -> None:
-        self.noise = noise
-        self.time_s = math.nan
-        self.accel_mps2 = self.lean_sigmas = self._alarm = 0.0
-        self._agitation = 1.0
-        self._steps = 0
-        self._both = np.diag(padded(dynamics.prior_variances(noise)))
-        self.settle()
 
-    def settle(self) -> None:
-        """Copy out what is needed between steps."""
-        with_height, with_speed, mean = _READ.dot(self._both).tolist()
-        self.mean: list[float] = mean
-        self.height_m: float = with_height[STATES]
-        self.speed_mps: float = with_speed[STATES]
-        self.variance_m2: float = with_height[HEIGHT] + with_height[ROUGHNESS]
-        self.speed_variance_m2ps2: float = with_speed[CRUISE] + with_speed[SWAY_SPEED]
-        shared_m2ps = with_speed[HEIGHT] + with_speed[ROUGHNESS]
-        roughness_m = self.noise.roughness_m
-        self.growth_m2ps: float = (
-            2.0 * abs(shared_m2ps) + 2.0 * roughness_m * roughness_m / ROUGHNESS_S
-        )
+def chance(odds: float) -> float:
+    return odds / (1.0 + odds)
 
-    def predicted(self, time_s: float) -> tuple[float, float]:
-        """The height and its variance at a time near the filter's."""
-        ahead_s = time_s - self.time_s
-        apart_s = abs(ahead_s)
-        return (
-            self.height_m + ahead_s * self.speed_mps,
-            self.variance_m2 + apart_s * (self.growth_m2ps + apart_s * self.speed_variance_m2ps2),
-        )
 
-    def advance(self, time_s: float) -> None:
-        """Predict up to the tick nearest this time."""
-        gap_s = time_s - self.time_s
-        if TICK_S / 2 < gap_s <= MAX_TICKS * TICK_S:
-            ticks = int(gap_s / TICK_S + 0.5)
-            self.time_s += ticks * TICK_S
-        elif gap_s > MAX_TICKS * TICK_S:
-            unseen_s = min(gap_s - MAX_TICKS * TICK_S, 1e4)
-            self.shift(summing(HEIGHT), 0.0, min(unseen_s, 30.0) ** 2)
-            self.shift(summing(OFFSET), 0.0, self.noise.drift_m_per_root_s**2 * unseen_s)
-            ticks, self.time_s = MAX_TICKS, time_s
-        else:
-            self.time_s = time_s if gap_s != gap_s else self.time_s
-            return
-        left, right, covariances, calming = _matrices(ticks)
-        variances = dynamics.driving_variances(
-            self.noise,
-            self.height_m,
-            self.mean[CRUISE],
-            self.accel_mps2,
-            self._agitation,
-            self._alarm,
-        )
-        both = self._both = left.dot(self._both).dot(right)
-        dgemv(1.0, covariances, variances, 1.0, both.ravel(), 0, 1, 0, 1, 0, True)  # in place
-        self._agitation += (1.0 - self._agitation) * ticks * TICK_S / _AGITATION_S
-        self._alarm *= calming
-        self._steps += 1
-        if self._steps % _STEPS_PER_UPKEEP == 0:  # or rounding errors would pile up
-            self._both = (both + both.T) / 2.0
-            self._both[STATES, STATES] = 0.0
+def transition(motion: Motion, tick: Tick, kind: np.dtype) -> Transition:
+    """A damped spring that the accelerometer may drive. The trapezoid rule keeps it stable."""
+    step_s, half_s = tick.step_s, tick.step_s / 2.0
+    spring = motion.stiffness_per_s2 * half_s * half_s
+    inertia = 1.0 + motion.damping_per_s * step_s + spring
+    kept, pulled = (1.0 - spring) / inertia, -motion.stiffness_per_s2 * step_s / inertia
+    driven_s = chance(motion.imu_odds) * tick.accel.live * step_s / inertia
+    by_speed, by_sway, by_bias = half_s * (1.0 + kept), half_s * pulled, -half_s * driven_s
+    settled = 1.0 / (1.0 + motion.settling_per_s * step_s)
+    matrix = _IDENTITY.astype(kind)
+    matrix.flat[_MOVED_FLAT] = (
+        *(by_speed, by_sway, by_bias, -step_s),
+        *(by_speed * settled, (1.0 + by_sway) * settled, by_bias * settled),
+        *(kept, pulled, -driven_s),
+        *(step_s, step_s, step_s),
+        1.0 / (1.0 + motion.levelling_per_s * step_s),
+        1.0 / (1.0 + motion.cooling_per_s * step_s),
+        1.0 / (1.0 + motion.calming_per_s * step_s),
+    )
+    push = matrix[:, ACCEL_BIAS] * -tick.accel.mean
+    push[ACCEL_BIAS] = 0.0
+    return Transition(matrix, push, _AT_ONCE + _OVER_THE_TICK * step_s)
 
-    def rows(self, time_s: float) -> tuple[Floats, Floats, float]:
-        """What a range and a pressure taken at this time see, and the variance their age adds."""
-        late_s = self.time_s - time_s
-        return _rows(int(late_s * 1000.0) if abs(late_s) < 2.0 else 2000)
 
-    def observe(
-        self, row: Floats, value: float, variance: float, limit: float = math.inf
-    ) -> tuple[float, float]:
-        """Fuse a reading; return its innovation and variance. Past `limit` sigmas it pulls less."""
-        shared = row.dot(self._both)
-        variance += abs(ddot(shared, row))
-        miss = value - shared.item(STATES)
-        shared[STATES] = -miss
-        doubted = miss * miss / (limit * limit)
-        gain = -1.0 / (doubted if doubted > variance else variance)
-        dger(gain, shared, shared, 1, 1, self._both.T, True, True, True)  # in place
-        return miss, variance
+def predict(state: Gaussian, moving: Transition) -> Gaussian:
+    matrix = moving.matrix
+    covariance = matrix.dot(state.covariance).dot(matrix.T).take(UPPER)
+    return Gaussian(matrix.dot(state.mean) + moving.push, covariance)
 
-    def agitate(self, miss: float, variance: float, unaided: bool = False) -> None:
-        """Expect livelier motion after surprises, and calmer motion after none."""
-        sigmas = miss / math.sqrt(variance)
-        if abs(sigmas) > 4.0:
-            sigmas = math.copysign(4.0, sigmas)
-        agitation = self._agitation * (1.0 + _AGITATION_GAIN * (sigmas * sigmas - 1.0))
-        if 0.5 < agitation < 300.0:
-            self._agitation = agitation
-        lean_sigmas = self.lean_sigmas = _LEAN_MEMORY * self.lean_sigmas + _LEAN_GAIN * sigmas
-        excess = abs(lean_sigmas) - (_UNAIDED_LEAN_SIGMAS if unaided else _LEAN_SIGMAS)
-        if excess > 0.0:
-            self._alarm += excess
 
-    def loosen(self, height_m: float, speed_mps: float) -> None:
-        """Admit that the motion was misjudged by about this much, whatever the IMU said."""
-        self.shift(summing(HEIGHT), 0.0, height_m**2)
-        self.shift(summing(CRUISE) - summing(IMU_ERROR), 0.0, min(speed_mps**2, 25.0))
-        self._alarm = min(self._alarm + _ALARM_PER_M2PS2 * speed_mps**2, 300.0)
+def process_noise(moving: Transition, variances: Floats) -> Floats:
+    return np.asarray((moving.directions.T * variances).dot(moving.directions))
 
-    def shift(self, direction: Floats, amount: float, variance: float = 0.0) -> None:
-        """Move the states along a direction, by an amount that may itself be uncertain."""
-        self._both[:STATES, :STATES] += variance * direction[:, None] * direction
-        self._both[STATES, :STATES] += amount * direction
-        self._both[:STATES, STATES] = self._both[STATES, :STATES]
+
+def scale_error(mean: list[float]) -> float:
+    return min(max(mean[SCALE], SCALE_ERRORS[0]), SCALE_ERRORS[1])
+
+
+def range_innovation_m(mean: list[float], tick: Tick) -> float:
+    late_s = tick.ranges.age_s + mean[DELAY]
+    expected_m = mean[HEIGHT] - late_s * (mean[SPEED] - mean[SLOPE])
+    return (tick.ranges.echoes > 0.0) * (tick.ranges.height_m - expected_m)
+
+
+def range_row(mean: list[float], tick: Tick, kind: np.dtype) -> Floats:
+    """Without an echo this is the height itself, for a reading that only bounds it."""
+    echo, row = tick.ranges.echoes > 0.0, np.zeros(STATES, kind)
+    late_s = echo * (tick.ranges.age_s + mean[DELAY])
+    row[HEIGHT], row[SPEED], row[SLOPE] = 1.0, -late_s, late_s
+    row[DELAY] = echo * (mean[SLOPE] - mean[SPEED])
+    return row
+
+
+def _nearness(mean: list[float], wash_reach_m: float) -> float:
+    return exp(-max(mean[HEIGHT], 0.0) / wash_reach_m)
+
+
+def pressure_innovation_m(mean: list[float], tick: Tick, wash_reach_m: float) -> float:
+    expected_m = (
+        mean[HEIGHT]
+        + mean[OFFSET]
+        + mean[GUST]
+        + scale_error(mean) * (mean[HEIGHT] + mean[GROUND])
+        - (tick.pressure.age_s + mean[LAG]) * mean[SPEED]
+        + mean[WASH] * _nearness(mean, wash_reach_m)
+        + mean[TILT_GAIN] * tick.tilt_rad
+        + mean[MAPPING_GAIN] * tick.mapped.excess_m
+    )
+    return (tick.pressure.readings > 0.0) * (tick.pressure.mean - expected_m)
+
+
+def pressure_row(mean: list[float], tick: Tick, wash_reach_m: float, kind: np.dtype) -> Floats:
+    row, scale = np.zeros(STATES, kind), scale_error(mean)
+    row[OFFSET] = row[GUST] = 1.0
+    row[HEIGHT], row[GROUND], row[SCALE] = 1.0 + scale, scale, mean[HEIGHT] + mean[GROUND]
+    row[SPEED], row[LAG] = -tick.pressure.age_s - mean[LAG], -mean[SPEED]
+    row[WASH], row[TILT_GAIN] = _nearness(mean, wash_reach_m), tick.tilt_rad
+    row[MAPPING_GAIN] = tick.mapped.excess_m
+    return row
+
+
+def outside_innovation_m(mean: list[float], tick: Tick) -> float:
+    expected_m = mean[HEIGHT] + mean[GROUND] + mean[ORIGIN] - tick.outside.age_s * mean[SPEED]
+    return (tick.outside.readings > 0.0) * (tick.outside.mean - expected_m)
+
+
+def outside_row(tick: Tick, kind: np.dtype) -> Floats:
+    row = np.zeros(STATES, kind)
+    row[HEIGHT] = row[GROUND] = row[ORIGIN] = 1.0
+    row[SPEED] = -tick.outside.age_s
+    return row
+
+
+def update(state: Gaussian, reading: Reading, odds: float) -> tuple[Gaussian, Update]:
+    """Fuse a reading that may be false: the mean and covariance of both cases together."""
+    cross = state.covariance.dot(reading.row)
+    spread_m2 = max(reading.row.dot(cross).item(), 0.0) + reading.variance_m2
+    surprise = reading.innovation_m * reading.innovation_m / spread_m2
+    tail = 1.0 + surprise / TAIL_FREEDOM
+    belief = odds / (odds + tail * tail)
+    mean = state.mean + cross * (belief * reading.innovation_m / spread_m2)
+    shrink = belief * (1.0 - (1.0 - belief) * surprise) / spread_m2
+    covariance = state.covariance - cross[:, None].dot(cross[None] * shrink)
+    return Gaussian(mean, covariance), Update(state, reading, belief, spread_m2)
+
+
+def blend(own: Gaussian, other: Gaussian, share: float) -> Gaussian:
+    """The one Gaussian with the mean and covariance of `own` with a share of `other` in it."""
+    gap = other.mean - own.mean
+    moved = gap * share
+    covariance = own.covariance + (other.covariance - own.covariance) * share
+    return Gaussian(own.mean + moved, covariance + moved[:, None].dot((gap - moved)[None]))
+
+
+def sigma(variance: float) -> float:
+    """Rounding may leave a variance just under zero."""
+    return sqrt(max(variance, 0.0) + 1e-9)

@@ -1,26 +1,30 @@
-"""The adaptive method: routes readings to the filter, and the filter's pairs to the learner."""
+"""The adaptive method onboard: gathers readings, steps on each tick, and refits the kNN."""
 
 import math
+from collections.abc import Callable, Sequence
 
-from ssl_height_fusion.core.adaptive import summary
-from ssl_height_fusion.core.adaptive.dynamics import (
-    GROUND_EFFECT_REACH_M,
-    OFFSET,
-    summing,
-    windiness,
+import numpy as np
+
+from ssl_height_fusion.core.adaptive import mapping, schedule, vehicle
+from ssl_height_fusion.core.adaptive.account import Account
+from ssl_height_fusion.core.adaptive.constants import (
+    ECHO_GATE,
+    JITTER_READINGS,
+    MOST_READINGS,
+    STALE_S,
+    STEP_M,
+    TICK_S,
 )
-from ssl_height_fusion.core.adaptive.ground import Ground
-from ssl_height_fusion.core.adaptive.imu_channel import ImuChannel
-from ssl_height_fusion.core.adaptive.kalman import Filter
-from ssl_height_fusion.core.adaptive.learner import Learner
-from ssl_height_fusion.core.adaptive.outlook import Outlook
-from ssl_height_fusion.core.adaptive.pairing import Pairing
-from ssl_height_fusion.core.adaptive.parting import Parting
-from ssl_height_fusion.core.adaptive.pressure_channel import PressureChannel
-from ssl_height_fusion.core.adaptive.range_channel import RangeChannel
+from ssl_height_fusion.core.adaptive.step import Outcome, State
+from ssl_height_fusion.core.adaptive.ticks import Clock, LevelWindow, Tick
+from ssl_height_fusion.core.adaptive.vehicle import Knowledge
+from ssl_height_fusion.core.adaptive.voting import Voter, vote
 from ssl_height_fusion.core.declaration import Value
+from ssl_height_fusion.core.geometry import Geometry
 from ssl_height_fusion.core.parameters import Parameters
 from ssl_height_fusion.core.records import (
+    FUSED,
+    REPEATED,
     Estimate,
     Explanation,
     Learning,
@@ -29,14 +33,8 @@ from ssl_height_fusion.core.records import (
     Verdict,
 )
 
-# Faster readings are averaged: ranges to about 25 Hz, pressure and the IMU to 10 Hz.
-_RANGE_STEP_S = 0.035
-_SLOW_STEP_S = 0.095
-_FAST_RANGE_S = 0.06
-_MAX_COAST_S = 0.12
-GROUNDED_M = 0.5
-_SOUND_IMU_RATIO = 0.3
-_FIRST_RANGE_WAIT_S = 1.0
+# Is shown each tick: its time, the leading filter's state and outcome, and the other believed ones.
+Witness = Callable[[float, State, Outcome, Sequence[Outcome]], None]
 
 
 class AdaptiveMethod:
@@ -45,27 +43,27 @@ class AdaptiveMethod:
     def __init__(
         self,
         parameters: Parameters,
-        range_records: list[SensorRecord],
+        range_records: Sequence[SensorRecord],
         pressure_record: SensorRecord,
+        geometry: Geometry,
+        witness: Witness | None = None,
     ) -> None:
-        range_record = range_records[0]
         self.learning_enabled = True
         self.terrain_steps = 0
-        self.on_ground, self.explanation = False, Explanation.NONE
-        self.trained = self.sensors_disagree = False
-        learner = self.learner = Learner(parameters)
-        state = self._state = Filter(learner.noise)
-        ground, parting = self._ground, self._parting = Ground(), Parting()
-        self._range = RangeChannel(state, ground, learner.surface_learner, range_record)
-        self._pressure = PressureChannel(state, pressure_record, learner.scale.value)
-        self._range.ceiling.seen_m = parameters.model_ceiling_m or math.nan
-        self._imu = ImuChannel(state)
-        self._pairing = Pairing(range_record, pressure_record)
-        self._outlook = Outlook(state, self._range, ground, parting)
-        self._range_record = range_record
-        self._now_s = self._paired_s = -math.inf
-        self._silent_until_s = math.inf
-        self._swap_model()
+        self.trained = self.sensors_disagree = self.on_ground = False
+        self.explanation = Explanation.NONE
+        self._range_records, self._pressure_record = range_records, pressure_record
+        self._geometry, self._witness = geometry, witness
+        self._network = vehicle.tuned(schedule.shipped(), parameters)
+        self._leader = Voter(vehicle.first_state(parameters))
+        self._voters = {0: self._leader}
+        self._pairs, self._refits, self._refit_due = vehicle.first_pairs(parameters), 0, False
+        self._ceiling_m = parameters.model_ceiling_m or math.nan
+        self._taught: tuple[State, Outcome | None] = self._leader.state, None
+        self._clock, self._account = Clock(), Account()
+        self._pressure, self._accel, self._outside = LevelWindow(), LevelWindow(), LevelWindow()
+        self._landed = 0.0
+        self._now_s, self._silent_until_s = -math.inf, math.inf
 
     def add_height(
         self,
@@ -76,9 +74,18 @@ class AdaptiveMethod:
         sensor: int,
         reach_m: float,
     ) -> Verdict:
-        """Take a range."""
-        self._catch_up(time_s)
-        return self._after_range(self._range.add(time_s, height_m, range_m, tilt_rad))
+        voter, record = self._voters.get(sensor) or self._enrol(sensor), self._range_records[sensor]
+        height_m -= voter.offset_m
+        repeated = voter.window.add_echo(time_s, height_m, range_m, reach_m)
+        record.innovation_m, record.innovation_variance_m2 = self._innovation(time_s, height_m)
+        self._after_range(time_s)
+        if not voter.believed:
+            return Verdict.FROZEN if repeated else Verdict.OUTLIER
+        # The tick may have taken this reading for a step, or left it out as a stray.
+        off_m, variance_m2 = self._innovation(time_s, height_m)
+        if abs(off_m) > STEP_M and off_m * off_m > ECHO_GATE**2 / 4.0 * variance_m2:
+            return Verdict.OUTLIER
+        return REPEATED if repeated else FUSED
 
     def add_no_height(
         self,
@@ -88,153 +95,132 @@ class AdaptiveMethod:
         tilt_rad: float,
         sensor: int,
     ) -> Verdict:
-        """Take the news that the height is past a limit."""
-        self._catch_up(time_s)
-        return self._after_range(self._range.add_past_limit(time_s, below_m, above_m, tilt_rad))
+        voter, record = self._voters.get(sensor) or self._enrol(sensor), self._range_records[sensor]
+        voter.window.add_no_echo(time_s, below_m is not None, above_m is not None, below_m or 0.0)
+        record.innovation_m = record.innovation_variance_m2 = math.nan
+        self._after_range(time_s)
+        if below_m is None:
+            return Verdict.NO_ECHO
+        published = self._account.published
+        if published and published.height_m < 2.0 * below_m + STEP_M:
+            return Verdict.TOO_CLOSE
+        return Verdict.OUTLIER if above_m is None else Verdict.NO_ECHO
 
     def add_pressure_altitude(self, time_s: float, altitude_m: float) -> Verdict:
-        """Take a pressure altitude."""
-        self._catch_up(time_s)
-        pressure, now_s = self._pressure, self._now_s
-        verdict = pressure.add(time_s, altitude_m)
-        if now_s - pressure.fused_s >= _SLOW_STEP_S and pressure.block.count:
-            # While ranges come fast, the pressure rides along with their steps.
-            fast = self._range_record.interval_s < _FAST_RANGE_S
-            if not (fast and now_s - self._range.fused_s < _FAST_RANGE_S):
-                self._step()
-        return verdict
-
-    def add_acceleration(self, time_s: float, accel_z_mps2: float) -> None:
-        """Take a vertical acceleration."""
-        self._imu.add(time_s, accel_z_mps2)
-
-    def add_landed(self, time_s: float, landed: bool) -> None:
-        """The method has no use for a land detector."""
-
-    def add_outside_altitude(self, time_s: float, altitude_m: float) -> None:
-        """The method has no use for a third cue."""
-
-    def explanations(self) -> dict[Explanation, float]:
-        """The method weighs none."""
-        return {Explanation.NONE: 1.0}
-
-    def estimate(self, time_s: float) -> Estimate | None:
-        """The estimate at the latest time seen, once there is one."""
-        if time_s - self._state.time_s >= _MAX_COAST_S:
-            self._catch_up(time_s)
-        return self._outlook.at(time_s) if time_s >= self._silent_until_s else None
-
-    def learning(self) -> Learning:
-        """A summary for people."""
-        return summary.learning(self.learner, self._range, self._state.height_m)
-
-    def mapping(self) -> Mapping:
-        """The pairs and the learned curve."""
-        return summary.mapping(self.learner, self._range, self._state.height_m)
-
-    def learned(self) -> dict[str, Value]:
-        """What is known of this vehicle, without the day's pressure."""
-        learned, ceiling_m = self.learner.learned(), self._range.ceiling.seen_m
-        if learned and 0.0 < ceiling_m < 1000.0:
-            learned["model_ceiling_m"] = round(ceiling_m, 3)
-        return learned
-
-    def _catch_up(self, time_s: float) -> None:
+        window = self._pressure
+        if not window.add_altitude(time_s, altitude_m):
+            return Verdict.OUTLIER
         if time_s > self._now_s:
             self._now_s = time_s
-            if not time_s - self._state.time_s < _MAX_COAST_S:
-                self._silent_until_s = min(self._silent_until_s, time_s + _FIRST_RANGE_WAIT_S)
-                self._state.advance(time_s)
-                self._state.settle()
-                self._outlook.stale = True
-        if self.learner.job and self.learner.step():
-            self._swap_model()
+        if self._clock.ends_on_pressure(self._now_s):
+            self._silent_until_s = min(self._silent_until_s, time_s + 2.0 * STALE_S)
+            self._tick()
+        elif self._refit_due:  # apart from a tick, so that neither waits for the other
+            self._refit()
+        if window.changed_s == time_s:
+            return FUSED
+        return Verdict.FROZEN if self._account.cause == "pressure_frozen" else REPEATED
 
-    def _after_range(self, verdict: Verdict) -> Verdict:
-        ranges = self._range
-        ranges.gate.learning = self.learning_enabled
-        self._silent_until_s, self._outlook.stale = -math.inf, True
-        if ranges.gate.block.count and self._now_s - ranges.fused_s >= _RANGE_STEP_S:
-            self._step()
-        self.terrain_steps = self._ground.steps
-        return verdict
+    def add_acceleration(self, time_s: float, accel_z_mps2: float) -> None:
+        self._accel.add(time_s, accel_z_mps2)
 
-    def _step(self) -> None:
-        """Bring the filter up to now, with whatever has gathered."""
-        state, ranges, pressure, imu = self._state, self._range, self._pressure, self._imu
-        now_s, pairing = self._now_s, self._pairing
-        state.advance(now_s)
-        if ranged := ranges.gate.block.count:
-            pairing.ranges.add(*ranges.fuse(now_s))
-        if imu.time_s > imu.fused_s and now_s - imu.fused_s >= _SLOW_STEP_S:
-            imu.fuse(now_s)
-        if pressure.block.count and now_s - pressure.fused_s >= _SLOW_STEP_S:
-            pairing.pressures.add(
-                *pressure.fuse(now_s, now_s < ranges.gate.holds_until_s, ranges.sinking(now_s))
-            )
-        state.settle()
-        if ranged:
-            ranges.fused_m, ranges.fused_m2 = state.height_m, state.variance_m2
-        self._outlook.stale = True
-        if now_s - self._paired_s >= _SLOW_STEP_S and (
-            pair := pairing.take(now_s, state.speed_mps)
-        ):
-            self._paired_s = now_s
-            self._compare(*pair)
+    def add_landed(self, time_s: float, landed: bool) -> None:
+        self._landed = 1.0 if landed else -1.0
 
-    def _compare(
-        self, time_s: float, range_m: float, range_m2: float, pressure_m: float, share: float
-    ) -> None:
-        """Watch a pair for disagreement, and learn from it."""
-        state, ranges, parting = self._state, self._range, self._parting
-        scale = self._pressure.scale
-        if range_m != range_m:
-            ranges.gate.review(self._now_s)
-        if ranges.gate.broken:
-            ranges.gate.broken, range_m = False, math.nan
-        height_m, gap_m = state.height_m, scale * pressure_m - range_m
-        white_m2 = range_m2 + share * state.noise.pressure_m**2
-        if parted_m := parting.add(time_s, gap_m, white_m2, height_m, state.noise):
-            self._part(parted_m)
-        self.sensors_disagree = time_s < parting.warned_until_s
-        if not self.learning_enabled:
-            return
-        # Learning is gated more strictly than fusion.
-        if not ranges.teaches(time_s):
-            range_m = gap_m = math.nan
-        if gap_m == gap_m:
-            self.learner.add_mapped(
-                time_s,
-                height_m + state.speed_mps * (time_s - state.time_s),
-                state.variance_m2,
-                pressure_m,
-                state.mean[OFFSET] / scale,
-            )
-        grounded = height_m < GROUNDED_M or ranges.floor_m > 0.0
-        in_wash = grounded or height_m < GROUND_EFFECT_REACH_M
-        imu_m, wind = self._imu.distance_m(time_s), windiness(height_m)
-        self.learner.add(
-            (time_s, range_m, pressure_m, imu_m, grounded, range_m2, share, wind, in_wash)
+    def add_outside_altitude(self, time_s: float, altitude_m: float) -> None:
+        self._outside.add_altitude(time_s, altitude_m)
+
+    def estimate(self, time_s: float) -> Estimate | None:
+        """The first waits a moment for a range, as pressure alone gives no height."""
+        return self._account.at(time_s) if time_s >= self._silent_until_s else None
+
+    def explanations(self) -> dict[Explanation, float]:
+        return self._account.explanations()
+
+    def learning(self) -> Learning:
+        """Its noises are those of single readings, where the filter's are those of ticks."""
+        learning, interval_s = self._knowledge().learning(), self._range_records[0].interval_s
+        surplus = max(1.0, TICK_S / interval_s / MOST_READINGS)
+        return learning._replace(
+            range_noise_m=learning.range_noise_m * math.sqrt(surplus),
+            pressure_noise_m=self._pressure.usual_jitter * math.sqrt(math.pi) / 2.0 or math.nan,
         )
 
-    def _part(self, parted_m: float) -> None:
-        """The vehicle has climbed this far, and the range didn't show it."""
-        if self._range.stuck:
-            self._range.disbelieve(parted_m)
-        else:
-            self._ground.slope(parted_m)
-            self._state.shift(summing(OFFSET), 0.0, parted_m**2)
-        self._ground.hide(self._now_s, parted_m)
+    def mapping(self) -> Mapping:
+        return self._knowledge().mapping()
 
-    def _swap_model(self) -> None:
-        learner = self.learner
-        # Roughness well under the white noise is mostly that noise, misread.
-        misread_m2 = 2.0 * self._range.belief.noise_variance_m2(self._state.height_m, 0.0)
-        roughness_m = learner.noise.roughness_m
-        roughness_m *= roughness_m / math.sqrt(roughness_m**2 + misread_m2)
-        self._state.noise = learner.noise._replace(roughness_m=roughness_m)
-        self.trained = learner.trained
-        sound = learner.noise.imu_ratio < _SOUND_IMU_RATIO
-        self._outlook.inertial = sound and self._now_s - self._imu.time_s < 1.0
-        self._outlook.scale_error = learner.scale.error
-        self._pressure.remap(learner.scale.value, learner.correction)
+    def learned(self) -> dict[str, Value]:
+        return self._knowledge().parameters()
+
+    def _knowledge(self) -> Knowledge:
+        pairs = self._pairs
+        return Knowledge(*self._taught, pairs.values, pairs.table, self._refits, self._ceiling_m)
+
+    def _enrol(self, sensor: int) -> Voter:
+        """A further range sensor starts from the same height, and learns its own likelihood."""
+        cold, known = State.cold(), self._leader.state
+        voter = self._voters[sensor] = Voter(cold)
+        voter.state = known._replace(history=cold.history, surfaces=cold.surfaces)
+        return voter
+
+    def _innovation(self, time_s: float, height_m: float) -> tuple[float, float]:
+        if not (published := self._account.published):
+            return math.nan, math.nan
+        expected_m = (
+            published.height_m + (time_s - self._account.time_s) * published.height_rate_mps
+        )
+        noise_m2 = self._leader.outcome.context.range_variance_m2
+        return height_m - expected_m, published.variance_m2 + noise_m2
+
+    def _after_range(self, time_s: float) -> None:
+        if time_s > self._now_s:
+            self._now_s = time_s
+        if self._clock.ends_on_range(self._now_s):
+            self._silent_until_s = -math.inf
+            self._tick()
+
+    def _tick(self) -> None:
+        if self._refit_due:
+            self._refit()
+        now_s, voters = self._now_s, list(self._voters.values())
+        step_s, tilt_rad = self._clock.take(now_s), self._geometry.tilt_rad(now_s)
+        pressure = self._pressure.take(now_s)
+        rest = (
+            *(pressure, self._accel.take(now_s), self._outside.take(now_s)),
+            *(tilt_rad, self._landed, self._pairs.look_up(pressure.mean, tilt_rad)),
+            float(self.learning_enabled),
+        )
+        with np.errstate(all="ignore"):  # a voter notices if its filter diverges
+            voters = [
+                each
+                for each in voters
+                if each.advance(Tick(step_s, each.window.take(now_s), *rest), self._network)
+            ]
+        if not voters:
+            self._account = Account()
+            return
+        leader, published = voters[0], voters[0].outcome.published
+        if len(voters) > 1:
+            leader, published = vote(voters, self._leader)
+        self._leader, outcome, account = leader, leader.outcome, self._account
+        account.take(now_s, published, outcome)
+        self.terrain_steps, self.on_ground = account.terrain_steps, account.on_ground
+        self.explanation, self.sensors_disagree = account.explanation, account.cause == "slope"
+        if update := outcome.seeing.pressure:
+            self._pressure_record.innovation_m = update.reading.innovation_m
+            self._pressure_record.innovation_variance_m2 = update.innovation_variance_m2
+        if self.learning_enabled:
+            self.trained = leader.state.history.lasting_ticks > JITTER_READINGS
+            self._taught = voters[0].state, voters[0].outcome
+            if outcome.seen.trust > 0.5 and pressure.age_s < STALE_S:
+                height_m = outcome.context.tick.ranges.height_m
+                self._refit_due = self._pairs.add(now_s, height_m, pressure.mean, tilt_rad)
+        if self._witness:
+            others = [each.outcome for each in voters if each.ranging and each is not leader]
+            self._witness(now_s, leader.state, outcome, others)
+
+    def _refit(self) -> None:
+        pairs = self._pairs
+        pairs.table, pairs.unfitted = mapping.refit(np.array(pairs.values)).tolist(), 0
+        self._refits += 1
+        self._refit_due = False

@@ -1,124 +1,130 @@
-"""The range sensor's likelihood over each surface, from each viewpoint.
+"""The range's likelihood over each surface, from each height and tilt, learned in flight.
 
-A reading is lost, or a short echo, or a long echo, or the height plus Gaussian noise. The noise
-and the three rates vary with height and tilt. Adapted from Feldman and Indelman's
-viewpoint-dependent observation model.
+A reading is lost, a short echo, a long echo, or the height plus Gaussian noise. Online EM raises
+the evidence lower bound of Feldman and Indelman's viewpoint-dependent observation model.
 """
 
-import math
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Sequence
+from math import exp, log, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
-from ssl_height_fusion.core.adaptive.dynamics import Floats
+from ssl_height_fusion.core.adaptive.constants import (
+    ECHO_M,
+    KNOT_RATIO,
+    KNOTS,
+    LASTING_TICKS,
+    LOWEST_KNOT_M,
+    NEIGHBOUR_SHARE,
+    START_LOG_ODDS,
+    START_NOISES_M,
+    SURFACE_S,
+    TILT_UNIT_RAD,
+    WARM_TICKS,
+)
+from ssl_height_fusion.core.adaptive.ticks import Tick
+from ssl_height_fusion.core.arrays import Floats
 
-KNOTS_M = 0.3 * 1.7 ** np.arange(10)
-FEATURES = len(KNOTS_M) + 1  # one for each knot, and one for tilt
-TRAITS = 4
+SURFACES, TRAITS, FEATURES = len(START_NOISES_M), 4, KNOTS + 1  # a feature for each knot, and tilt
 LOG_VARIANCE, SHORT, LONG, LOST = range(TRAITS)  # the last three are log odds
-MAX_SURFACES = 4
-WEIGHT_LIMIT = 15.0
-ECHO_M = 1.0  # the mean error of a false echo
-MIN_NOISE_M = 0.003
-
-PRIOR_WEIGHTS = np.zeros((TRAITS, FEATURES))
-PRIOR_WEIGHTS[LOG_VARIANCE, :-1] = 2.0 * np.log(0.02 * np.sqrt(1.0 + KNOTS_M))
-PRIOR_WEIGHTS[[SHORT, LONG, LOST], :-1] = -4.5
+KNOTS_M = LOWEST_KNOT_M * KNOT_RATIO ** np.arange(KNOTS)
+_TINY = 1e-20
 
 
-class Readings(NamedTuple):
-    """Range readings as the surface model sees them: each field is an array, or a float for one.
+class Surfaces(NamedTuple):
+    weights: Floats  # surfaces and traits, by features
+    information: Floats  # behind each weight
+    belief: list[float]  # which surface is below
+    experience: list[float]  # ticks over each, plus one; 0 for one that is switched off
 
-    With `noisy_ends` 1 the residual is from the estimated height (the viewpoint-dependent model).
-    With 2 it is from the last reading plus the motion since (the viewpoint-predictive model).
-    """
+    @staticmethod
+    def untaught(count: int = SURFACES) -> "Surfaces":
+        weights = np.zeros((SURFACES, TRAITS, FEATURES))
+        weights[:, :, :KNOTS] = START_LOG_ODDS
+        weights[:, LOG_VARIANCE, :KNOTS] = np.log(np.outer(np.square(START_NOISES_M), 1 + KNOTS_M))
+        rows, used = weights.reshape(-1, FEATURES), [float(i < count) for i in range(SURFACES)]
+        return Surfaces(rows, np.ones_like(rows), [each / count for each in used], used)
 
-    height_m: Floats
-    tilt_rad: Floats
-    residual_m: Floats
-    known_variance_m2: Floats  # of the estimate, or of the motion
-    noisy_ends: Floats
-    lost: Floats
-
-
-class Behaviour(NamedTuple):
-    """What a surface does to readings, as arrays of surfaces by readings."""
-
-    variance_m2: Floats
-    short: Floats  # given an echo
-    long: Floats  # given an echo that is not short
-    lost: Floats
-
-
-def features(height_m: Floats, tilt_rad: Floats) -> Floats:
-    """Viewpoints as rows: linear between the knots in log height, and quadratic in tilt."""
-    bounded_m = np.clip(height_m, KNOTS_M[0], KNOTS_M[-1])
-    position = np.log(bounded_m / KNOTS_M[0]) / math.log(KNOTS_M[1] / KNOTS_M[0])
-    hats = np.maximum(1.0 - np.abs(position[:, None] - np.arange(len(KNOTS_M))), 0.0)
-    return np.column_stack([hats, (tilt_rad / 0.5) ** 2])
-
-
-def densities(behaviour: Behaviour, readings: Readings) -> tuple[Floats, Floats, Floats]:
-    """The joint density of each residual and its being a true, a short or a long echo."""
-    residual_m = readings.residual_m
-    spread_m2 = readings.known_variance_m2 + readings.noisy_ends * behaviour.variance_m2
-    gaussian = np.exp(-0.5 * residual_m**2 / spread_m2) / np.sqrt(2.0 * np.pi * spread_m2)
-    echo = np.exp(-np.minimum(np.abs(residual_m) / ECHO_M, 200.0)) / ECHO_M
-    not_short = 1.0 - behaviour.short
-    return (
-        not_short * (1.0 - behaviour.long) * gaussian,
-        behaviour.short * echo * (residual_m < 0.0),
-        not_short * behaviour.long * echo * (residual_m >= 0.0),
-    )
-
-
-def log_likelihoods(behaviour: Behaviour, readings: Readings, density: Floats) -> Floats:
-    """Of each reading over each surface, from the sum of its `densities`."""
-    return np.log(np.where(readings.lost, behaviour.lost, (1.0 - behaviour.lost) * density))
-
-
-@dataclass(frozen=True)
-class Surfaces:
-    """A frozen model: weights as surfaces by traits by features, and how common each surface is."""
-
-    weights: Floats
-    shares: Floats
-
-    @classmethod
-    def from_values(cls, values: tuple[float, ...] = ()) -> "Surfaces":
-        """From the flat parameter; without a whole surface in it, the prior."""
-        whole = len(values) >= PRIOR_WEIGHTS.size
-        weights = np.reshape(values if whole else PRIOR_WEIGHTS, (-1, TRAITS, FEATURES))
-        return cls(weights, np.full(len(weights), 1.0 / len(weights)))
-
-    def cautious(self) -> "Surfaces":
-        """With nowhere less noise than the prior's."""
-        weights = self.weights.copy()
-        at_knots = weights[:, LOG_VARIANCE, :-1]
-        np.maximum(at_knots, PRIOR_WEIGHTS[LOG_VARIANCE, :-1], out=at_knots)
-        return Surfaces(weights, self.shares)
+    @staticmethod
+    def from_values(values: Sequence[float], count: int = SURFACES) -> "Surfaces":
+        """From `model_surfaces`. Without a whole surface in it, none is known."""
+        surfaces = Surfaces.untaught(count)
+        known = min(len(values) // (TRAITS * FEATURES), count)
+        rows = known * TRAITS
+        surfaces.weights[:rows] = np.reshape(values[: rows * FEATURES], (rows, FEATURES))
+        surfaces.information[:rows] = WARM_TICKS / KNOTS / TRAITS
+        experience = [WARM_TICKS] * known + surfaces.experience[known:]
+        belief = [each / sum(experience) for each in experience]
+        return surfaces._replace(belief=belief, experience=experience)
 
     def values(self) -> tuple[float, ...]:
-        """As a flat parameter, the commonest surface first."""
-        return tuple(self.weights[np.argsort(-self.shares)].round(3).ravel().tolist())
+        """As `model_surfaces`: those that a fair share of the flight was over, commonest first."""
+        experience = np.array(self.experience)
+        common = np.sum(experience >= experience.sum() / (2 * SURFACES))
+        weights = self.weights.reshape(SURFACES, -1)[np.argsort(-experience)[:common]]
+        return tuple(weights.round(3).ravel().tolist())
 
-    def behaviour(self, viewpoints: Floats) -> Behaviour:
-        """For rows of `features`."""
-        linear = np.clip(self.weights @ viewpoints.T, -WEIGHT_LIMIT, WEIGHT_LIMIT)
-        odds = np.exp(linear).swapaxes(0, 1)
-        return Behaviour(np.minimum(odds[0], 4.0) + MIN_NOISE_M**2, *odds[1:] / (1.0 + odds[1:]))
 
-    def log_likelihoods(self, readings: Readings) -> Floats:
-        """log P(reading | surface, viewpoint), as surfaces by readings."""
-        behaviour = self.behaviour(features(readings.height_m, readings.tilt_rad))
-        true, short, long = densities(behaviour, readings)
-        return log_likelihoods(behaviour, readings, true + short + long)
+class View(NamedTuple):
+    """The surfaces from one height and tilt."""
 
-    @cached_property
-    def ceilings_m(self) -> list[float]:
-        """For each surface, the height above which most level readings are lost, or NaN."""
-        heights_m = np.geomspace(KNOTS_M[0], KNOTS_M[-1], 120)
-        heard = self.behaviour(features(heights_m, 0.0 * heights_m)).lost < 0.5
-        return [math.nan if row.all() else float(heights_m[row.argmin()]) for row in heard]
+    features: Floats
+    traits: list[list[float]]  # of each surface: the variance and the three odds
+    variance_m2: float  # these four are over the surface below
+    short_odds: float
+    long_odds: float
+    lost_odds: float
+
+
+def view(surfaces: Surfaces, height_m: float, tilt_rad: float) -> View:
+    """Linear between the knots in the height's logarithm, and quadratic in tilt."""
+    knot = min(log(max(height_m / LOWEST_KNOT_M, 1.0)) / log(KNOT_RATIO), KNOTS - 1.0)
+    hats = [max(1.0 - abs(knot - each), 0.0) for each in range(KNOTS)]
+    features = np.array([*hats, (tilt_rad / TILT_UNIT_RAD) ** 2])
+    traits = np.exp(surfaces.weights.dot(features)).reshape(SURFACES, TRAITS)
+    return View(features, traits.tolist(), *np.dot(surfaces.belief, traits).tolist())
+
+
+def learn(
+    surfaces: Surfaces, seen: View, tick: Tick, residual_m: float, known_m2: float, trust: float
+) -> Surfaces:
+    """Take a tick's residual from a height with variance `known_m2`, as far as it is trusted."""
+    ranges, total = tick.ranges, sum(surfaces.experience)
+    echo, count = ranges.echoes > 0.0, max(ranges.echoes, 1.0)
+    lost, short = (1.0 - echo) * ranges.maybe_far, residual_m < 0.0
+    trust *= echo + lost
+    far = exp(-abs(residual_m) / ECHO_M) / ECHO_M + _TINY
+    switching = min(max(tick.step_s, ranges.interval_s) / SURFACE_S, 1.0)
+    beliefs, slopes, curvatures = [], [], []
+    for traits, belief, ticks in zip(seen.traits, *surfaces[2:], strict=True):
+        variance_m2, short_odds, long_odds, lost_odds = traits
+        spread_m2 = known_m2 + variance_m2 / count
+        surprise, share = residual_m**2 / spread_m2, variance_m2 / count / spread_m2
+        near = exp(-surprise / 2.0) / sqrt(2.0 * np.pi * spread_m2)
+        density = near + far * (long_odds + short * (short_odds - long_odds))
+        true, kinds, loss = near / density, 1.0 + short_odds + long_odds, 1.0 + lost_odds
+        likelihood = (echo * density / kinds + lost * lost_odds + 1.0 - echo - lost) / loss
+        beliefs.append((belief + switching * (ticks / total - belief)) * (likelihood + _TINY))
+        slopes += [
+            echo * true * share * (surprise - 1.0) / 2.0,
+            echo * (short * (1.0 - true) - short_odds / kinds),
+            echo * ((1.0 - short) * (1.0 - true) - long_odds / kinds),
+            lost - (echo + lost) * lost_odds / loss,
+        ]
+        curvatures += [echo * true * share * share / 2.0, 0.0, 0.0, 0.0]
+    evidence = sum(beliefs) + _TINY * _TINY
+    beliefs = [
+        old + trust * (new / evidence - old)
+        for old, new in zip(surfaces.belief, beliefs, strict=True)
+    ]
+    taught = [trust * tick.learning * each for each in beliefs]
+    # Newton's step. Counting the squared slope as curvature bounds what one reading can do.
+    slope, shares = np.array(slopes), np.array(taught).repeat(TRAITS)
+    reach = (seen.features + NEIGHBOUR_SHARE)[None]
+    gained = (shares * (np.array(curvatures) + slope * slope / 2.0))[:, None].dot(reach)
+    faded = (shares / LASTING_TICKS)[:, None].dot(reach) * (surfaces.information - 1.0)
+    information = surfaces.information + gained - faded
+    weights = surfaces.weights + (shares * slope)[:, None].dot(reach) / information
+    experience = [old + new for old, new in zip(surfaces.experience, taught, strict=True)]
+    return Surfaces(weights, information, beliefs, experience)

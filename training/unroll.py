@@ -1,0 +1,129 @@
+"""Runs the onboard step over many flights at once, and back again for the loss's gradient."""
+
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from ssl_height_fusion.core.adaptive import doubts, history, hypotheses, kalman, step, surfaces
+from ssl_height_fusion.core.adaptive.schedule import OUTPUTS, Network, Schedule
+from ssl_height_fusion.core.adaptive.step import State
+from training import loss as losses
+from training.examples import COLUMNS, TICK, Rows
+from training.kernels import Kernel, aligned
+from training.loss import Target
+from training.symbols import Value, apply, flatten, gradient, inputs, shaped, symbolic
+
+_STEEPEST = 12.0  # one tick of one flight may pull this hard, so that no freak decides a step
+
+
+class Report(NamedTuple):
+    """What a run keeps of each tick."""
+
+    loss: float
+    height_loss: float
+    height_m: float
+    variance_m2: float
+    height_rate_mps: float
+    altitude_m: float
+    altitude_variance_m2: float
+    speed_mps: float
+    speed_variance_m2ps2: float
+    blind_weight: float
+    seeing_m: float
+    blind_m: float
+
+
+def _unless_nan(value: Value) -> Value:
+    """A kernel's comparison with NaN fails, which picks the zeros."""
+    return apply("max", value, 0.0) - apply("max", -value, 0.0)
+
+
+class Unrolled:
+    """Fill `states[0]` and `rows`, which are ticks by columns by flights, and call `forward`."""
+
+    def __init__(self, ticks: int, width: int) -> None:
+        cold, columns, shown = State.cold(), inputs("row"), list[Value]()
+        before, outputs = shaped(cold, inputs("state")), list(islice(inputs("output"), OUTPUTS))
+        tick, target = shaped(TICK, columns), Target(*islice(columns, len(Target._fields)))
+
+        def network(features: list[Value]) -> Schedule:
+            shown.extend(features)
+            return Schedule.of(outputs)
+
+        with symbolic(doubts, history, hypotheses, kalman, step, surfaces, losses):
+            after, outcome = step.step(before, tick, network)
+            loss = losses.loss(after, outcome, target)
+            height_loss = losses.height_loss(outcome, target)
+        out, bank = outcome.published, after.bank
+        report = Report(
+            loss,
+            height_loss,
+            *(getattr(out, name) for name in Report._fields[2:-3]),
+            bank.blind_weight,
+            bank.seeing.mean[kalman.HEIGHT],
+            bank.blind.mean[kalman.HEIGHT],
+        )
+        # The gradient flows through the filter, and not through what the network is shown.
+        carried = len(flatten(cold[: State._fields.index("starting")]))
+        weighted = [(loss, 1.0), *zip(flatten(after)[:carried], inputs("later"), strict=False)]
+        slopes = gradient(weighted, flatten(before)[:carried] + outputs)
+        by_logs = [slope * output for slope, output in zip(slopes[carried:], outputs, strict=True)]
+
+        given = "state", "row", "output"
+        self._show = Kernel(("state", "row", "shown"), {"shown": shown}, width)
+        results = {"next": flatten(after), "report": report}
+        self._step = Kernel((*given, *results), results, width)
+        steepness = apply("sqrt", sum(each * each for each in by_logs))
+        eased = _STEEPEST / apply("max", steepness, _STEEPEST)
+        results = {
+            "earlier": [_unless_nan(eased * each) for each in slopes[:carried]],
+            "slope": [_unless_nan(eased * each) for each in by_logs],
+        }
+        self._back = Kernel((*given, "later", *results), results, width)
+
+        self.states = aligned(ticks + 1, len(flatten(cold)), width)
+        self.rows = aligned(ticks, COLUMNS, width)
+        self.reports = aligned(ticks, len(report), width)
+        self.shown = aligned(len(shown), width)
+        self._outputs, self._slope = aligned(ticks, OUTPUTS, width), aligned(OUTPUTS, width)
+        self._carried = aligned(2, carried, width)
+        self._layers: list[tuple[Rows, ...]] = [()] * ticks
+        arrays = self.states, self.rows, self._outputs, self.reports, self._carried
+        self._addresses = [[each.ctypes.data for each in array] for array in arrays]
+
+    def forward(self, network: Network) -> Report:
+        """The network's gains and centres must be columns. Each field is ticks by flights."""
+        states, rows, outputs, reports, _ = self._addresses
+        shown = self.shown.ctypes.data
+        for at, row in enumerate(rows):
+            self._show(states[at], row, shown)
+            layers = self._layers[at] = network.layers(self.shown)
+            self._outputs[at] = network.outputs(layers[-1])
+            self._step(states[at], row, outputs[at], states[at + 1], reports[at])
+        return Report(*self.reports.swapaxes(0, 1))
+
+    def squashed_inputs(self) -> Rows:
+        """Of the last forward run, as inputs by samples."""
+        return np.hstack([layers[0] for layers in self._layers])
+
+    def backward(self, network: Network) -> list[Rows]:
+        """The mean loss's slope for each of the network's three matrices."""
+        states, rows, outputs, _, carried = self._addresses
+        first, second, last = (np.zeros_like(each) for each in network[1:4])
+        slope, address = self._slope, self._slope.ctypes.data
+        self._carried[:] = 0.0
+        for at in reversed(range(len(rows))):
+            self._back(
+                states[at], rows[at], outputs[at], carried[1 - at % 2], carried[at % 2], address
+            )
+            squashed, early, late, bounded = self._layers[at]
+            by_last = slope * network.spans * (1.0 - bounded * bounded)
+            by_second = network.last.T.dot(by_last) * (late > 0.0)
+            by_second[0] = 0.0
+            by_first = network.second.T.dot(by_second) * (early > 0.0)
+            by_first[0] = 0.0
+            last += by_last.dot(late.T)
+            second += by_second.dot(early.T)
+            first += by_first.dot(squashed.T)
+        return [each / self.rows[:, 0].size for each in (first, second, last)]
