@@ -45,8 +45,8 @@ def state_report(session: Session, status: Status) -> Report:
     verdict: Advice | str = advice.DISAGREE if status.sensors_disagree else status.mode.value
     verdict = advice.EXPLAINED.get(status.explanation, verdict)
     if not status.valid:
-        uncertain = advice.UNCERTAIN if _surely_aloft(session, status) else advice.UNKNOWN
-        verdict = _INVALID_MODES.get(status.mode, uncertain)
+        too_high = status.mode is Mode.PRESSURE_ONLY and _surely_aloft(session, status)
+        verdict = _INVALID_MODES.get(status.mode, advice.UNCERTAIN if too_high else advice.UNKNOWN)
     words = {"mode": status.mode.value, "explanation": status.explanation.value}
     return _report("state", verdict, status._asdict() | words | {"origin": session.origin(status)})
 

@@ -65,13 +65,13 @@ def test_recorded_commands_are_obeyed(flight):
         replay(with_command(flight, 4.0, "dance"))
 
 
-def test_learning_can_be_paused_and_resumed(flight):
+def test_learning_can_be_paused_and_resumed():
     def refits(flight):
         seen = []
         replay(flight, observe=lambda _, estimator: seen.append(estimator.learning().refits))
         return seen[-1]
 
-    paused = with_command(flight, -1.0, "pause_learning")
+    paused = with_command(Simulation(start_m=1.5).hover(20).flight(), -1.0, "pause_learning")
     assert refits(paused) == 0 < refits(with_command(paused, 1.0, "resume_learning"))
 
 

@@ -121,8 +121,8 @@ def test_the_mounting_position_is_taken_out():
     pitch_rad = 0.3  # nose down, so the sensor is lower than the centre
     estimator.add_imu(0.0, 0.0, pitch_rad, up_x=-math.sin(pitch_rad))
     sensor_m = 2.0 - 0.4 * math.sin(pitch_rad) - 0.1 * math.cos(pitch_rad)
-    estimate = estimator.add_range(0.0, sensor_m / math.cos(pitch_rad))
-    assert estimate.height_m == pytest.approx(2.0)
+    sighting = estimator.geometry.sight(0.0, sensor_m / math.cos(pitch_rad), 0.0, 4.0)
+    assert sighting.height_m == pytest.approx(2.0)
 
 
 def test_a_stall_is_invalid_once_the_vehicle_may_have_moved_too_far():

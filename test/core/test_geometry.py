@@ -31,8 +31,8 @@ def test_any_mounting_gives_the_true_height(attitude, beam, imu, position_m, sen
 
 
 def test_a_slanted_lidar_needs_no_imu():
-    estimator = HeightEstimator(Parameters(range_rotation_rad=(0.0, math.radians(30.0), 0.0)))
-    assert estimator.add_range(0.0, 2.0).height_m == pytest.approx(math.sqrt(3.0), abs=1e-3)
+    geometry = Geometry(Parameters(range_rotation_rad=(0.0, math.radians(30.0), 0.0)))
+    assert geometry.sight(0.0, 2.0, 0.0, 4.0).height_m == pytest.approx(math.sqrt(3.0), abs=1e-3)
 
 
 def test_an_old_tilt_is_forgotten():

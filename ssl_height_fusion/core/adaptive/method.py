@@ -139,12 +139,15 @@ class AdaptiveMethod:
 
     def learning(self) -> Learning:
         """Its noises are those of single readings, where the filter's are those of ticks."""
-        learning, interval_s = self._knowledge().learning(), self._range_records[0].interval_s
-        surplus = max(1.0, TICK_S / interval_s / MOST_READINGS)
-        return learning._replace(
-            range_noise_m=learning.range_noise_m * math.sqrt(surplus),
-            pressure_noise_m=self._pressure.usual_jitter * math.sqrt(math.pi) / 2.0 or math.nan,
+        learning, range_jitter_m = (
+            self._knowledge().learning(),
+            self._voters[0].window.usual_jitter_m,
         )
+        # A fast sensor's noise averages away within a tick, but it shows in the jitter.
+        if self._range_records[0].interval_s < TICK_S / MOST_READINGS:
+            learning = learning._replace(range_noise_m=range_jitter_m * math.sqrt(math.pi / 12.0))
+        pressure_noise_m = self._pressure.usual_jitter * math.sqrt(math.pi) / 2.0
+        return learning._replace(pressure_noise_m=pressure_noise_m or math.nan)
 
     def mapping(self) -> Mapping:
         return self._knowledge().mapping()

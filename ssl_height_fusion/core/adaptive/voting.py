@@ -45,7 +45,7 @@ class Voter:
             self.state = self._start
             return False
         self.outcome = outcome
-        self.unexplained_m /= 1.0 + tick.step_s / SCALES_S[-1]
+        self.unexplained_m /= 1.0 + tick.step_s / SCALES_S[1]
         self.unexplained_m += self.state.bank.seeing.mean.item(OFFSET) - offset_m
         if tick.ranges.echoes:
             self.believed = outcome.seen.trust > 0.5
@@ -87,7 +87,7 @@ def vote(voters: Sequence[Voter], leader: Voter) -> tuple[Voter, Published]:
     for each in voters:
         if each in winners and ranging:
             above_m = each.outcome.published.height_m - winners[0].outcome.published.height_m
-            each.offset_m += above_m * TICK_S / SCALES_S[-1]
+            each.offset_m += (abs(above_m) < 2.0 * STEP_M) * above_m * TICK_S / SCALES_S[-1]
         elif each in ranging:
             each.believed = False
         elif ranging:
