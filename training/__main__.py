@@ -4,7 +4,7 @@ import argparse
 import copy
 import math
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Executor, ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -16,9 +16,10 @@ from training.dice import Dice
 from training.flights import Flown
 from training.loop import Career, Trainer
 
-VEHICLES, REAL_VARIANTS = 30_000, 4_000
-FLEET_STEPS, MIXED_STEPS, REAL_SHARE = 20_000, 2_000, 0.3
-_FLEET_RATES, _MIXED_RATES = (1.5e-3, 2e-4), (4e-4, 1e-5)  # at the start and at the end
+VEHICLES, FLEET_STEPS = 30_000, 20_000
+MIXED_VEHICLES, REAL_VARIANTS, MIXED_STEPS = 12_000, 4_000, 2_400
+PLAIN_SHARE, REAL_SHARE = 0.4, 0.3  # of those vehicles; of the second stage's flights
+_FLEET_RATES, _MIXED_RATES = (1.5e-3, 2e-4), (6e-4, 1e-5)  # at the start and at the end
 _SPAN_S, _REAL_SPAN_S = 108.0, 88.0
 _WARM_SHARE, _PAUSED_SHARE = 0.15, 0.02  # of vehicles: flown a second time; learning switched off
 
@@ -30,11 +31,15 @@ def _career(flight: Callable[[int], Flown], dice: Dice) -> Career:
     return [examples.example(flight(each), pairs, learning_s) for each in flights]
 
 
-def simulated_careers(seed: int, numbers: range) -> list[Career]:
-    return [
-        _career(partial(fleet.simulated, seed, number, span_s=_SPAN_S), Dice(seed, number, 9))
-        for number in numbers
-    ]
+def simulated_careers(seed: int, numbers: range, plain: bool = False) -> list[Career]:
+    flight = partial(fleet.simulated, seed, span_s=_SPAN_S, plain=plain)
+    return [_career(partial(flight, number), Dice(seed, number, 9)) for number in numbers]
+
+
+def _fleet(pool: Executor, seed: int, numbers: range, plain: bool = False) -> list[Career]:
+    batches = [numbers[at : at + 500] for at in range(0, len(numbers), 500)]
+    flown = pool.map(partial(simulated_careers, seed, plain=plain), batches)
+    return [career for batch in flown for career in batch]
 
 
 def real_careers(seed: int, logs: Sequence[real.Log], count: int) -> list[tuple[str, Career]]:
@@ -71,6 +76,31 @@ def _save(network: Network, path: Path) -> None:
     print(f"Wrote {path}", flush=True)
 
 
+def first_stage(seed: int, size: float) -> Trainer:
+    """On the simulated fleet alone."""
+    with ProcessPoolExecutor(2) as pool:
+        draw = partial(_draw, _fleet(pool, seed, range(math.ceil(size * VEHICLES))), [])
+    trainer = Trainer(seed, draw)
+    trainer.descend(draw, _rates(*_FLEET_RATES, math.ceil(size * FLEET_STEPS)))
+    return trainer
+
+
+def second_stage(
+    trainer: Trainer, seed: int, size: float, logs: list[real.Log], left_out: dict[Path, list[str]]
+) -> None:
+    """On real logs and new vehicles, many of them plain: the first stage leaves it too wary."""
+    numbers = range(VEHICLES, VEHICLES + math.ceil(size * MIXED_VEHICLES))
+    with ProcessPoolExecutor(2) as pool:
+        flying = pool.submit(real_careers, seed, logs, math.ceil(size * REAL_VARIANTS))
+        plain = round(PLAIN_SHARE * len(numbers))
+        simulated = _fleet(pool, seed, numbers[:plain], True) + _fleet(pool, seed, numbers[plain:])
+        flown = flying.result()
+    rates = _rates(*_MIXED_RATES, math.ceil(size * MIXED_STEPS))
+    for path, unseen in left_out.items():
+        draw = partial(_draw, simulated, [each for name, each in flown if name not in unseen])
+        _save(copy.copy(trainer).descend(draw, rates), path)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m training", description=__doc__)
     parser.add_argument("--logs", type=Path, help="a folder of real logs; they need no truth")
@@ -84,30 +114,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
     )
     given = parser.parse_args(arguments)
     seed, logs = given.seed, real.read_logs(given.logs) if given.logs else []
-    vehicles, variants, fleet_steps, mixed_steps = (
-        math.ceil(given.size * each) for each in (VEHICLES, REAL_VARIANTS, FLEET_STEPS, MIXED_STEPS)
-    )
-
-    simulated = simulated_careers(seed, range(1))  # compiles the gathering before the pool forks
-    with ProcessPoolExecutor(2) as pool:
-        flying = pool.submit(real_careers, seed, logs, variants)
-        batches = [range(at, min(at + 500, vehicles)) for at in range(1, vehicles, 500)]
-        for batch in pool.map(partial(simulated_careers, seed), batches):
-            simulated += batch
-        flown = flying.result()
-    print(f"{len(simulated)} simulated vehicles, {len(flown)} variants of real logs", flush=True)
-
-    draw = partial(_draw, simulated, [])
-    trainer = Trainer(seed, draw)
-    trainer.descend(draw, _rates(*_FLEET_RATES, fleet_steps))
     names, left_out = sorted({log.vehicle for log in logs}), {given.out: list[str]()}
     if given.held_out:
         left_out |= {
             given.held_out / f"{'+'.join(names[at::2])}.npz": names[at::2] for at in (0, 1)
         }
-    for path, unseen in left_out.items():
-        draw = partial(_draw, simulated, [each for name, each in flown if name not in unseen])
-        _save(copy.copy(trainer).descend(draw, _rates(*_MIXED_RATES, mixed_steps)), path)
+    simulated_careers(seed, range(1))  # compiles the gathering before any pool forks
+    second_stage(first_stage(seed, given.size), seed, given.size, logs, left_out)
 
 
 if __name__ == "__main__":

@@ -15,13 +15,13 @@ from training.flights import Flown
 from training.paths import Airframe, Path, fly
 
 
-def simulated(seed: int, number: int, flight: int, span_s: float) -> Flown:
-    """One flight of the vehicle with this number."""
+def simulated(seed: int, number: int, flight: int, span_s: float, plain: bool = False) -> Flown:
+    """One flight of the vehicle with this number. A plain one is calm, and seldom lies."""
     day, (vehicle, *parts) = (
         Dice(seed, number, 0, flight),
         (Dice(seed, number, n) for n in range(1, 5)),
     )
-    frame, slow = Airframe.drawn(vehicle), vehicle.chance(0.04)  # a log at 1 or 2 Hz
+    frame, slow = Airframe.drawn(vehicle, plain), vehicle.chance(0.04)  # a log at 1 or 2 Hz
     reach_m = max(frame.top_m * vehicle.even(0.15, 0.95), 0.5)
     if frame.top_m > 14.0 and vehicle.chance(0.7):
         reach_m = vehicle.size(3.0, 13.0)
@@ -85,7 +85,8 @@ def simulated(seed: int, number: int, flight: int, span_s: float) -> Flown:
             math.nan
         )
     flown.weights[path.stepped] = 7.0  # an error there is brief, but a controller feels it
-    faults.spoil(day, flown, hide=0.25 if limited else 0.4 if frame.calm else 0.8)
+    hide = 0.25 if limited else 0.4 if frame.calm else 0.8
+    faults.spoil(day, flown, hide, faulty=0.3 if plain else 1.0)
     faults.break_barometer(day, flown)
     faults.break_accelerometer(day, flown)
     return flown

@@ -12,6 +12,7 @@ class Airframe(NamedTuple):
     """How one vehicle is flown."""
 
     calm: bool  # a steady vehicle in still air, on which small errors show
+    parked_share: float  # of its flights, that start on the ground
     top_m: float
     parked_m: float
     speed_mps: float
@@ -22,13 +23,14 @@ class Airframe(NamedTuple):
     parked_tilt_rad: float
 
     @staticmethod
-    def drawn(dice: Dice) -> "Airframe":
+    def drawn(dice: Dice, plain: bool) -> "Airframe":
         top_m = dice.pick(*[dice.size(0.7, 3.0)] * 2, *[dice.size(2.0, 20.0)] * 2, dice.size(8, 45))
-        calm = dice.chance(0.32)
+        calm = dice.chance(0.32) or plain
         top_m = dice.size(1.2, 5.0) if calm and dice.chance(0.65) else top_m
         wobble_m = dice.size(0.003, 0.12) * min(top_m, 10.0) ** 0.4
         return Airframe(
             calm=calm,
+            parked_share=0.45 if plain else 0.75 if calm else 0.92,
             top_m=top_m,
             parked_m=max(dice.even(-0.03, dice.pick(0.2, 0.3, 0.42)), 0.0),
             speed_mps=dice.size(0.2, 1.5) * top_m**0.35,
@@ -81,7 +83,7 @@ class _Course:
 
 
 def _plan(dice: Dice, frame: Airframe, reach_m: float, span_s: float) -> _Course:
-    parked = dice.chance(0.75 if frame.calm else 0.92)
+    parked = dice.chance(frame.parked_share)
     course = _Course(frame.parked_m if parked else frame.top_m * dice.even(0.3, 1.0), not parked)
     hold_s, variety = dice.size(0.7, 40.0), dice.even(0.1, 0.98)
     landing_s, hilly = dice.even(15.0, 200.0), dice.chance(0.25)
