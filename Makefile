@@ -31,7 +31,7 @@ endif
 	@echo && $(BIN)/ssl-height evaluate "$(LOG)" --report out/report.html $(SET:%=--set %)
 
 test: $(READY)
-	$(BIN)/python -m pytest $(TESTS)
+	$(BIN)/python -m pytest -n 2 --dist loadfile $(TESTS)
 
 setup: $(READY)
 

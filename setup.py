@@ -59,7 +59,7 @@ setup(
         "ros": ros_wheels("7.1.6", "8.4.3", "5.3.6"),
         "ros-kilted": ros_wheels("9.1.2", "9.3.3", "5.5.1"),
         "train": ["numba>=0.62", "llvmlite>=0.45"],
-        "test": ["pytest", "hypothesis"],
+        "test": ["pytest", "pytest-xdist", "hypothesis"],
         "dev": ["ruff", "mypy", "filterpy", "psutil", "matplotlib"],
     },
     entry_points={

@@ -18,17 +18,27 @@ def test_ground_effect_is_not_taken_for_terrain(seed, effect_pa):
     assert rows.terrain_steps.iloc[-1] == 0
 
 
-@pytest.mark.parametrize(
-    ("rise_pa", "over_s", "lasts_s"), [(150, 180, np.inf), (30, 0, np.inf), (-40, 0.2, 1.0)]
+@pytest.fixture(
+    params=[(150, 180, np.inf), (30, 0, np.inf), (-40, 0.2, 1.0)], ids=["warm-up", "door", "slam"]
 )
-def test_warm_up_and_doors_are_not_taken_for_terrain(seed, rise_pa, over_s, lasts_s):
+def disturbed(request, seed):
+    rise_pa, over_s, lasts_s = request.param
     simulation = Simulation(seed=seed).take_off().hover(5)
     at = simulation.now_s
     rows, _ = fly(simulation.weather(rise_pa, over_s, duration_s=lasts_s).hover(over_s + 10))
-    assert rows.loc[at:].error_m.max() < 0.08
-    assert rows.loc[at:].altitude_error_m.max() < 0.1
-    assert rows.terrain_steps.iloc[-1] == 0
-    assert not rows.sensors_disagree.any()
+    return rows.loc[at:]
+
+
+def test_warm_up_and_doors_leave_the_height_alone_and_the_altitude_honest(disturbed):
+    assert disturbed.error_m.max() < 0.08
+    assert disturbed.terrain_steps.iloc[-1] == 0
+    sigmas_m = np.sqrt(disturbed.altitude_variance_m2)
+    assert (disturbed.altitude_error_m < np.maximum(0.3, 4 * sigmas_m)).all()
+
+
+def test_warm_up_and_doors_are_not_taken_for_terrain(disturbed):
+    assert disturbed.altitude_error_m.max() < 0.1
+    assert not disturbed.sensors_disagree.any()
 
 
 def test_a_steady_drift_is_carried_through_an_outage(seed):

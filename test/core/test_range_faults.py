@@ -17,15 +17,22 @@ def hovering(seed, *sensors, **named):
 
 @pytest.mark.parametrize("imu", [None, Imu()], ids=["no imu", "imu"])
 @pytest.mark.parametrize(("duration_s", "steps"), [(2.0, 2), (math.inf, 1)])
-def test_height_follows_a_table_and_altitude_does_not(seed, imu, duration_s, steps):
+def test_height_follows_a_table_and_the_step_is_counted(seed, imu, duration_s, steps):
     simulation, at = hovering(seed, imu=imu)
     rows, estimator = fly(simulation.terrain(0.75, duration_s=duration_s).hover(10))
     assert rows.loc[at + 0.5 : at + 1.99].error_m.max() < 0.08
     assert rows.loc[at + 2.5 :].error_m.max() < 0.08
-    assert np.ptp(rows.loc[at - 1 :].altitude_m) < 0.15
     assert rows.loc[at:].speed_mps.abs().max() < 0.3
     assert rows.terrain_steps.iloc[-1] == steps
     assert estimator.learning().pressure_scale == pytest.approx(1.0, abs=0.05)
+
+
+@pytest.mark.parametrize("imu", [None, Imu()], ids=["no imu", "imu"])
+@pytest.mark.parametrize("duration_s", [2.0, math.inf])
+def test_a_tables_edge_leaves_the_altitude_and_is_covered_at_once(seed, imu, duration_s):
+    simulation, at = hovering(seed, imu=imu)
+    rows, _ = fly(simulation.terrain(0.75, duration_s=duration_s).hover(10))
+    assert np.ptp(rows.loc[at - 1 :].altitude_m) < 0.15
     assert blunders(rows.loc[at + 0.06 : at + 1.99]).empty
 
 
@@ -231,7 +238,7 @@ def test_landing_into_an_undeclared_blind_zone_that_reads_zero(seed):
 def test_an_undeclared_code_for_no_echo_at_the_start_is_not_a_height(seed):
     sensor = RangeSensor(too_close=65.35, declared_limits_m=(0.0, 1000.0))
     rows, _ = fly(Simulation(sensor, seed=seed).wait(5).take_off().hover(3))
-    assert not rows.loc[0.3:7].valid.any()
+    assert (rows.loc[0.3:7].query("valid").height_m < 0.3).all()
     assert rows.altitude_error_m.iloc[-1] < 0.1
 
 

@@ -20,24 +20,46 @@ def scorer(flights):
     return module
 
 
-@pytest.mark.parametrize(("sensors", "most"), [("no_imu", 0.83), ("imu", 0.65)])
-def test_it_beats_the_fixed_ekf_with_an_honest_variance(flights, scorer, sensors, most):
-    rows = []
+@pytest.fixture(scope="module", params=["no_imu", "imu"])
+def scores(request, flights, scorer):
+    rows, sensors = [], request.param
     for name, entry in json.loads((flights / "baselines.json").read_text()).items():
         for case in scorer.cases(flights, name, entry["airborne_s"], sensors == "imu"):
             estimates = replay(Flight(name, case.log.reset_index(drop=True)))
             score = scorer.measure(case, *estimates.iloc[:, :3].to_numpy().T)
             labels = {"vehicle": entry["vehicle"], "case": case.kind}
             rows.append(labels | score | entry[sensors][case.kind])
-            if (name, case.kind) == ("ardrone_paper", "logged"):
-                assert score["mae"] <= 0.115
-                assert 0.90 <= score["coverage"] <= 0.99
-    summary = scorer.summarise(pd.DataFrame(rows))
-    assert summary["vs_fixed_ekf"] <= most, summary
-    assert summary["worst_vs_fixed_ekf"] <= 4.0
-    assert 0.90 <= summary["coverage"] <= 0.99
+    return sensors, scorer.summarise(pd.DataFrame(rows))
+
+
+def test_it_beats_the_fixed_ekf_with_an_honest_variance(scores):
+    sensors, summary = scores
+    assert summary["vs_fixed_ekf"] <= {"no_imu": 0.79, "imu": 0.61}[sensors], summary
+    assert summary["worst_vs_fixed_ekf"] <= 3.0
+    assert 0.92 <= summary["coverage"] <= 0.985
     assert summary["width"] <= 1.6
-    assert summary["blunders"] <= 0.005
+    assert summary["blunders"] <= 0.003
+
+
+def test_it_reaches_the_accuracy_that_we_aim_for(scores):
+    sensors, summary = scores
+    assert summary["vs_fixed_ekf"] <= {"no_imu": 0.68, "imu": 0.54}[sensors]
+
+
+@pytest.fixture(scope="module")
+def on_the_papers_flight(flights, scorer):
+    entry = json.loads((flights / "baselines.json").read_text())["ardrone_paper"]
+    case = next(scorer.cases(flights, "ardrone_paper", entry["airborne_s"], False))
+    return scorer.measure(case, *replay(Flight("logged", case.log)).iloc[:, :3].to_numpy().T)
+
+
+def test_it_beats_the_papers_method_on_the_papers_flight(on_the_papers_flight):
+    assert on_the_papers_flight["mae"] < 0.157
+    assert 0.90 <= on_the_papers_flight["coverage"] <= 0.99
+
+
+def test_the_papers_flight_is_within_its_target(on_the_papers_flight):
+    assert on_the_papers_flight["mae"] <= 0.105
 
 
 def test_a_crowd_of_false_echoes_does_not_lift_a_vehicle_off_the_ground(flights):

@@ -14,8 +14,10 @@ from ssl_height_fusion.analysis.smoothing.chain import TRUTH, Factor, Link, forw
 from ssl_height_fusion.analysis.tuning import check, leo
 from ssl_height_fusion.analysis.tuning.check import Values
 from ssl_height_fusion.core.adaptive.kalman import HEIGHT, STATES
+from ssl_height_fusion.core.adaptive.step import Outcome, State
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.core.estimator import HeightEstimator
+from ssl_height_fusion.core.parameters import Parameters
 from ssl_height_fusion.logs.flight import Flight
 
 LOSSES = ("leo", "surrogate", "self")
@@ -100,17 +102,34 @@ def learn(flights: Sequence[Flight], settings: Values, loss: str) -> dict[str, o
     if not references[0].parameters.range_delay_s and (delay_s := _delay_s(references)):
         values["range_delay_s"] = delay_s
 
-    # What the onboard estimator learns, carried from each flight to the next.
-    estimators: list[HeightEstimator] = []
     for flight in flights:
-        replay(flight, {**settings, **values}, lambda _, each: estimators.append(each), np.inf)
-        values |= estimators[-1].learned()
+        values |= _learned_in(flight, {**settings, **values})
 
     share = _MOST_TICKS // len(flights)
     chain = [
         link for each in references for link in clamped(each, {**settings, **values}, loss)[:share]
     ]
     return values | {"model_noise": leo.model_noise(chain, loss == "surrogate")}
+
+
+def _learned_in(flight: Flight, settings: Values) -> dict[str, object]:
+    """What the onboard estimator learns, but with the whole of the scale that the flight shows.
+
+    Onboard, terrain might have made that scale. Here the check will tell.
+    """
+    estimators: list[HeightEstimator] = []
+    excesses = [0.0]
+
+    def witness(time_s: float, state: State, outcome: Outcome, others: Sequence[Outcome]) -> None:
+        excesses[0] = outcome.context.scale_excess
+
+    replay(flight, settings, lambda _, each: estimators.append(each), np.inf, witness=witness)
+    values: dict[str, object] = {**estimators[-1].learned()}
+    if values:
+        gain = 1.0 / estimators[-1].learning().pressure_scale + excesses[0]
+        bounds = Parameters.declarations()["model_pressure_scale"].bounds
+        values["model_pressure_scale"] = round(float(np.clip(1.0 / max(gain, 1e-3), *bounds)), 3)
+    return values
 
 
 def clamped(reference: Reference, settings: Values, loss: str) -> list[Link]:

@@ -44,7 +44,7 @@ class Account:
         self._causes = _NO_CAUSE
         self._unknown_m2 = UNKNOWN_M2  # until something has shown where the ground is
         self._withheld_m = 0.0  # of the altitude's corrections
-        self._accel_mps2 = self._still_s = 0.0
+        self._accel_mps2 = self._still_s = self._sloping_s = 0.0
         self._ground_m, self._stepping = 0.0, False
 
     def take(self, time_s: float, published: Published, outcome: Outcome) -> None:
@@ -52,6 +52,7 @@ class Account:
         causes = self._causes = schedule.causes
         self.cause = Causes._fields[causes.index(max(causes))]
         self.explanation = _WORDS[self.cause]
+        self._sloping_s = (self.cause == "slope") * (self._sloping_s + tick.step_s)
         self._judge_ground(tick, schedule.ground.resting_odds)
         if self.published and not self._unknown_m2:
             self._ease(time_s, self.published, published)
@@ -60,6 +61,11 @@ class Account:
         elif self.on_ground or tick.ranges.echoes or tick.ranges.maybe_near > tick.ranges.maybe_far:
             self._unknown_m2 = 0.0
         self.time_s, self.published = time_s, published
+
+    @property
+    def parting(self) -> bool:
+        """Range and barometer have been moving apart for longer than a gust or a door lasts."""
+        return self._sloping_s > 2.0 * STALE_S
 
     def _judge_ground(self, tick: Tick, resting_odds: float) -> None:
         """A land detector decides. A range alone can't tell standing from a steady hover."""

@@ -10,7 +10,6 @@ from ssl_height_fusion.core.adaptive.account import Account
 from ssl_height_fusion.core.adaptive.constants import (
     ECHO_GATE,
     JITTER_READINGS,
-    MOST_READINGS,
     STALE_S,
     STEP_M,
     TICK_S,
@@ -143,8 +142,8 @@ class AdaptiveMethod:
             self._knowledge().learning(),
             self._voters[0].window.usual_jitter_m,
         )
-        # A fast sensor's noise averages away within a tick, but it shows in the jitter.
-        if self._range_records[0].interval_s < TICK_S / MOST_READINGS:
+        # The jitter shows the noise best, unless the vehicle has time to move between readings.
+        if self._range_records[0].interval_s < 2.0 * TICK_S:
             learning = learning._replace(range_noise_m=range_jitter_m * math.sqrt(math.pi / 12.0))
         pressure_noise_m = self._pressure.usual_jitter * math.sqrt(math.pi) / 2.0
         return learning._replace(pressure_noise_m=pressure_noise_m or math.nan)
@@ -208,7 +207,7 @@ class AdaptiveMethod:
         self._leader, outcome, account = leader, leader.outcome, self._account
         account.take(now_s, published, outcome)
         self.terrain_steps, self.on_ground = account.terrain_steps, account.on_ground
-        self.explanation, self.sensors_disagree = account.explanation, account.cause == "slope"
+        self.explanation, self.sensors_disagree = account.explanation, account.parting
         if update := outcome.seeing.pressure:
             self._pressure_record.innovation_m = update.reading.innovation_m
             self._pressure_record.innovation_variance_m2 = update.innovation_variance_m2
