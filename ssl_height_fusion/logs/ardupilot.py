@@ -99,10 +99,11 @@ def _ranges(instances: Instances, settings: Settings) -> Instances:
             np.fmin(_setting(settings, name, end), _setting(settings, name, f"{end}_CM") / 100)
             for end in ("MIN", "MAX")
         )
-        if np.isnan(low_m) and (status == _TOO_LOW).any():
-            low_m = range_m[status == _GOOD].min()
         # A zero is too low for the autopilot, but it may be a lost echo, so it stays a zero.
-        range_m = range_m.mask((status == _TOO_LOW) & (range_m > 0) & ~(range_m < low_m), -np.inf)
+        too_low = (status == _TOO_LOW) & (range_m > 0)
+        if np.isnan(low_m) and too_low.any():
+            low_m = range_m[status == _GOOD].min()
+        range_m = range_m.mask(too_low & ~(range_m < low_m), -np.inf)
         range_m = range_m.mask(status == _TOO_HIGH, np.inf)
         range_m = range_m.where(status.between(_TOO_LOW, _GOOD), _ERROR_CODE_M)
         ranges[name] = stream(

@@ -14,7 +14,7 @@ from ssl_height_fusion.messages.parameter_file import read_parameter_file
 @pytest.fixture(autouse=True)
 def log(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    simulation = Simulation(RangeSensor(10.0, noise_m=0.1), Barometer(10.0, scale=0.7)).take_off()
+    simulation = Simulation(RangeSensor(10.0, noise_m=0.1), Barometer(10.0, scale=0.55)).take_off()
     for rise_m in (1.5, -1.5) * 5:
         simulation.hover(4, 0.1).climb(rise_m)
     save_flight(simulation.flight(), tmp_path / "log.csv")

@@ -34,11 +34,14 @@ def scores(request, flights, scorer):
 
 def test_it_beats_the_fixed_ekf_with_an_honest_variance(scores):
     sensors, summary = scores
-    assert summary["vs_fixed_ekf"] <= {"no_imu": 0.79, "imu": 0.61}[sensors], summary
+    assert summary["vs_fixed_ekf"] <= {"no_imu": 0.77, "imu": 0.58}[sensors], summary
     assert summary["worst_vs_fixed_ekf"] <= 3.0
     assert 0.92 <= summary["coverage"] <= 0.985
-    assert summary["width"] <= 1.6
     assert summary["blunders"] <= 0.003
+
+
+def test_its_interval_is_not_too_wide(scores):
+    assert scores[1]["width"] <= 1.6
 
 
 def test_it_reaches_the_accuracy_that_we_aim_for(scores):

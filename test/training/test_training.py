@@ -1,5 +1,7 @@
 """Training runs the step that flies, and descends its true gradient."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 
@@ -9,19 +11,19 @@ from ssl_height_fusion import HeightEstimator
 from ssl_height_fusion.core.adaptive import schedule
 from ssl_height_fusion.core.adaptive.schedule import Network
 from ssl_height_fusion.core.adaptive.step import State, step
-from training import examples, fleet, real
+from training import examples, fleet, real, unroll
 from training.__main__ import main
 from training.dice import Dice
 from training.kernels import LANES, Kernel, aligned
 from training.symbols import apply, flatten, gradient, inputs, shaped
-from training.unroll import Unrolled
 
 TICKS = 300
 
 
 @pytest.fixture(scope="module")
 def flown():
-    unrolled = Unrolled(TICKS, LANES)
+    with patch.object(unroll, "_STEEPEST", 1e6):  # so that the gradient is the true one
+        unrolled = unroll.Unrolled(TICKS, LANES)
     unrolled.states[0] = np.array(flatten(State.cold()))[:, None]
     for lane in range(LANES):
         rows = examples.example(fleet.simulated(7, lane, 0, 70.0), examples.Pairs())[:TICKS]
@@ -85,7 +87,7 @@ def test_compiled_slopes_are_those_of_finite_differences():
 
 def test_a_step_against_the_gradient_lowers_the_loss(flown):
     unrolled, network = flown
-    network = network._replace(last=0.5 * network.last)
+    network = network._replace(last=0.1 * network.last)
     before = unrolled.forward(network).loss.mean()
     slopes = unrolled.backward(network)
     rate = 0.02 / sum(np.vdot(each, each) for each in slopes)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ssl_height_fusion.analysis.replay import Settings, flight_parameters, replay
 from ssl_height_fusion.core.adaptive import kalman
-from ssl_height_fusion.core.adaptive.constants import ECHO_M, STEP_M
+from ssl_height_fusion.core.adaptive.constants import STEP_M
 from ssl_height_fusion.core.adaptive.hypotheses import Correction, opinion
 from ssl_height_fusion.core.adaptive.kalman import Transition, Update
 from ssl_height_fusion.core.adaptive.schedule import Caution, Sources
@@ -124,7 +124,9 @@ def _along_the_winner(ticks: list[_Tick]) -> list[Link]:
                     link.variances[_JUMPS], later[_JUMPS] = later[_JUMPS], 0.0
             if believed:
                 link.factors.append(echo)
-            if believed and doubt_m2 > ECHO_M**2:  # later readings may not have settled it
+            if (
+                believed and doubt_m2 > (2.0 * STEP_M) ** 2
+            ):  # later readings may not have settled it
                 link = link._replace(caution=link.caution._replace(height_m2=doubt_m2))
             next_echo_m, next_at = echo.value_m if believed else np.nan, len(links)
         links.append(link)
