@@ -14,10 +14,15 @@ from ssl_height_fusion.messages.parameter_file import read_parameter_file
 @pytest.fixture(autouse=True)
 def log(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    simulation = Simulation(RangeSensor(10.0, noise_m=0.1), Barometer(10.0, scale=0.55)).take_off()
+    save_flight(flown(0), tmp_path / "log.csv")
+
+
+def flown(seed):
+    sensors = RangeSensor(10.0, noise_m=0.03), Barometer(20.0, noise_pa=1.5, scale=0.7)
+    simulation = Simulation(*sensors, seed=seed).take_off()
     for rise_m in (1.5, -1.5) * 5:
         simulation.hover(4, 0.1).climb(rise_m)
-    save_flight(simulation.flight(), tmp_path / "log.csv")
+    return simulation.flight()
 
 
 def run(line):
@@ -35,7 +40,8 @@ def test_smooth_writes_the_rows_of_a_replay():
 
 def test_tune_writes_a_parameter_file_that_keeps_the_given_values():
     Path("own.yaml").write_text("/**: {ros__parameters: {odom_frame: 'yes', range_max_m: 4}}")
-    result = run("tune log.csv --out tuned.yaml --params own.yaml")
+    save_flight(flown(1), Path("next.csv"))
+    result = run("tune log.csv next.csv --out tuned.yaml --params own.yaml")
     assert "[5/5]" in result.stderr
     assert "Learned by LEO" in result.stdout
     assert "range hidden, first 20 s" in result.stdout
