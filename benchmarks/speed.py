@@ -31,7 +31,7 @@ JOBS = {
     "convert to MCAP": "convert {log} {base}.mcap",
     "replay of that MCAP": "replay {base}.mcap --out {base}.out.csv",
     "replay into a bag": "replay {log} --out {base}.out.mcap",
-    "smooth": "smooth {log} --out {base}.out.csv",
+    "smooth": "smooth {log} --out {base}.smooth.csv",
     "evaluate --report": "evaluate {log} --report {base}.html",
     "evaluate --stress --report": "evaluate {log} --stress --report {base}.html",
     "tune": "tune {log} --out {base}.yaml",
