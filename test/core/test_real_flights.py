@@ -116,5 +116,6 @@ def test_a_false_range_on_the_ground_leaves_no_confident_error_in_the_altitude(f
 
 
 def test_the_height_stays_sure_through_a_touchdown(flights):
+    pytest.importorskip("pymavlink")
     rows = replay(read_flight(flights / "raw" / "quiver_083.BIN")).query("height_m < 0.5")
     assert (rows.query("time_s > time_s.min() + 60").variance_m2 <= 0.3**2).mean() > 0.97
