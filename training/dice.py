@@ -57,12 +57,16 @@ class Dice:
 
     def held(self, signal: Floats, mean_s: float) -> Floats:
         """As a driver sends it that repeats its last value until a new one comes, at random."""
-        fresh = self.some(len(signal), STEP_S / mean_s)
-        return np.asarray(signal[np.maximum.accumulate(np.arange(len(signal)) * fresh)])
+        return hold(signal, self.some(len(signal), STEP_S / mean_s))
 
     def walk(self, count: int) -> Floats:
         """Its variance grows by one each second."""
         return np.cumsum(self.white(count)) * math.sqrt(STEP_S)
+
+
+def hold(signal: Floats, fresh: Bools) -> Floats:
+    """Each value is the last fresh one."""
+    return np.asarray(signal[np.maximum.accumulate(np.arange(len(signal)) * fresh)])
 
 
 def low_pass(signal: Floats, time_s: float) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ssl_height_fusion.core.arrays import Floats
 from training import faults
-from training.dice import Dice, low_pass
+from training.dice import Dice, hold, low_pass
 from training.flights import Flown
 from training.paths import Airframe, Path, fly
 
@@ -114,7 +114,7 @@ def _range(
     if vehicle.chance(0.35):  # stale values are sent again, regularly or at random
         fresh = np.arange(count) % vehicle.pick(2, 3, 4, 5, 5, 7) == 0
         fresh = fresh if vehicle.chance(0.5) else day.some(count, vehicle.size(0.15, 0.8))
-        ranges_m = ranges_m[np.maximum.accumulate(np.arange(count) * fresh)]
+        ranges_m = hold(ranges_m, fresh)
     step_m = vehicle.pick(*[0.001] * 9, *[0.01] * 7, 0.0254, 0.0254, 0.05, 0.1)
     step_m = vehicle.pick(0.01, 0.0254, 0.05, 0.1) if coarse else step_m
     return np.asarray(np.maximum(np.round(ranges_m / step_m), 1.0) * step_m)

@@ -111,7 +111,6 @@ class Kernel:
             for row, value in enumerate(values):
                 stores.setdefault(value, []).append((array, row))
         graph = [each for each in needed(stores) if each.operation != "input"]
-        self.operations = len(graph)
         last_piece = {
             operand: index // _PIECE
             for index, each in enumerate(graph)

@@ -23,15 +23,6 @@ class Report(NamedTuple):
     loss: float
     height_loss: float
     height_m: float
-    variance_m2: float
-    height_rate_mps: float
-    altitude_m: float
-    altitude_variance_m2: float
-    speed_mps: float
-    speed_variance_m2ps2: float
-    blind_weight: float
-    seeing_m: float
-    blind_m: float
 
 
 def _unless_nan(value: Value) -> Value:
@@ -55,15 +46,7 @@ class Unrolled:
             after, outcome = step.step(before, tick, network)
             loss = losses.loss(after, outcome, target)
             height_loss = losses.height_loss(outcome, target)
-        out, bank = outcome.published, after.bank
-        report = Report(
-            loss,
-            height_loss,
-            *(getattr(out, name) for name in Report._fields[2:-3]),
-            bank.blind_weight,
-            bank.seeing.mean[kalman.HEIGHT],
-            bank.blind.mean[kalman.HEIGHT],
-        )
+        report = Report(loss, height_loss, outcome.published.height_m)
         # The gradient flows through the filter, and not through what the network is shown.
         carried = len(flatten(cold[: State._fields.index("starting")]))
         weighted = [(loss, 1.0), *zip(flatten(after)[:carried], inputs("later"), strict=False)]

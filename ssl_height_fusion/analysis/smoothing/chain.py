@@ -124,10 +124,8 @@ def _along_the_winner(ticks: list[_Tick]) -> list[Link]:
                     link.variances[_JUMPS], later[_JUMPS] = later[_JUMPS], 0.0
             if believed:
                 link.factors.append(echo)
-            if (
-                believed and doubt_m2 > (2.0 * STEP_M) ** 2
-            ):  # later readings may not have settled it
-                link = link._replace(caution=link.caution._replace(height_m2=doubt_m2))
+                if doubt_m2 > (2.0 * STEP_M) ** 2:  # later readings may not have settled it
+                    link = link._replace(caution=link.caution._replace(height_m2=doubt_m2))
             next_echo_m, next_at = echo.value_m if believed else np.nan, len(links)
         links.append(link)
         weight = weight * (1.0 - seeing.inherited) + (1.0 - weight) * blind.inherited

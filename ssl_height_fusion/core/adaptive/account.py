@@ -56,7 +56,7 @@ class Account:
         self._judge_ground(tick, schedule.ground.resting_odds)
         if self.published and not self._unknown_m2:
             self._ease(time_s, self.published, published)
-            if outcome.seen.trust > 0.5:
+            if outcome.seen.trusted:
                 self._count_steps(published.altitude_m - published.height_m, tick.step_s)
         elif self.on_ground or tick.ranges.echoes or tick.ranges.maybe_near > tick.ranges.maybe_far:
             self._unknown_m2 = 0.0

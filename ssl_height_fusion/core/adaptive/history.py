@@ -52,6 +52,10 @@ class Seen(NamedTuple):
     belief: float  # that the echo was true
     trust: float  # the same, times this hypothesis's weight
 
+    @property
+    def trusted(self) -> bool:
+        return self.trust > 0.5
+
 
 PROBES = 6 * len(SCALES_S) + 18
 
@@ -185,7 +189,7 @@ def extend(history: History, tick: Tick, seen: Seen) -> History:
     recent_rate = span_s / (min(history.elapsed_s, RECENT_S) + span_s)
     taught = seen.trust * tick.learning * min(max(seen.height_m / AIRBORNE_M, 0.0), 1.0) ** 4
     ticks = min(history.lasting_ticks + taught, LASTING_TICKS)
-    trusted = seen.trust > 0.5
+    trusted = seen.trusted
     top_m = history.top_m * (1.0 - tick.step_s / LASTING_TICKS)
     height_m, level_m = bands[-2].height_swing_m, bands[-2].pressure_swing_m
     products = height_m * height_m, height_m * level_m, level_m * level_m, 1.0

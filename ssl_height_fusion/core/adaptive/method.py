@@ -138,10 +138,8 @@ class AdaptiveMethod:
 
     def learning(self) -> Learning:
         """Its noises are those of single readings, where the filter's are those of ticks."""
-        learning, range_jitter_m = (
-            self._knowledge().learning(),
-            self._voters[0].window.usual_jitter_m,
-        )
+        learning = self._knowledge().learning()
+        range_jitter_m = self._voters[0].window.usual_jitter_m
         # The jitter shows the noise best, unless the vehicle has time to move between readings.
         if self._range_records[0].interval_s < 2.0 * TICK_S:
             learning = learning._replace(range_noise_m=range_jitter_m * math.sqrt(math.pi / 12.0))
@@ -214,7 +212,7 @@ class AdaptiveMethod:
         if self.learning_enabled:
             self.trained = leader.state.history.lasting_ticks > JITTER_READINGS
             self._taught = voters[0].state, voters[0].outcome
-            if outcome.seen.trust > 0.5 and pressure.age_s < STALE_S:
+            if outcome.seen.trusted and pressure.age_s < STALE_S:
                 height_m = outcome.context.tick.ranges.height_m
                 self._refit_due = self._pairs.add(now_s, height_m, pressure.mean, tilt_rad)
         if self._witness:

@@ -48,7 +48,7 @@ class Voter:
         self.unexplained_m /= 1.0 + tick.step_s / SCALES_S[1]
         self.unexplained_m += self.state.bank.seeing.mean.item(OFFSET) - offset_m
         if tick.ranges.echoes:
-            self.believed = outcome.seen.trust > 0.5
+            self.believed = outcome.seen.trusted
         return True
 
     @property
