@@ -12,15 +12,12 @@ class Method(Protocol):
     """Fuses checked readings. Built from Parameters, the range sensors' SensorRecords and the
     barometer's, into which it writes innovations. Times may repeat, or step back by a second."""
 
-    learning_enabled: bool
-    terrain_steps: int
-    sensors_disagree: bool
-    on_ground: bool
-    explanation: Explanation
-
-    @property
-    def trained(self) -> bool:
-        """Whether a model fitted to this vehicle is in use."""
+    learning_enabled: bool = True
+    trained: bool = False  # a model fitted to this vehicle is in use
+    terrain_steps: int = 0
+    sensors_disagree: bool = False
+    on_ground: bool = False
+    explanation: Explanation = Explanation.NONE
 
     def add_height(
         self,
@@ -60,6 +57,7 @@ class Method(Protocol):
 
     def explanations(self) -> dict[Explanation, float]:
         """The weight of each explanation. They sum to 1."""
+        return {Explanation.NONE: 1.0}
 
     def estimate(self, time_s: float) -> Estimate | None:
         """The estimate at the latest time seen, once there is one."""

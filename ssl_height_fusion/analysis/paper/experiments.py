@@ -61,7 +61,8 @@ def table_1(seed: int = 0) -> dict[tuple[float, float, float], tuple[float, ...]
     table: dict[tuple[float, float, float], tuple[float, ...]] = {}
     for case in PAPER_TABLE_1:
         primary, fused = simulate_minimal_model(case, rng)
-        table[case] = primary, theory.primary_error(case[1]), fused, theory.fused_error(*case)
+        # The primary cue's expected error is its noise's variance, G (Eq. 7).
+        table[case] = primary, case[1], fused, theory.fused_error(*case)
     return table
 
 

@@ -5,20 +5,21 @@ The height is the paper's. The paper gives no variance or speed, so those are ou
 
 import math
 from collections import deque
+from collections.abc import Iterator
+
+import numpy as np
 
 from ssl_height_fusion.core.declaration import Value
-from ssl_height_fusion.core.method import UNSEEN_SPEED_MPS
-from ssl_height_fusion.core.paper.theory import learned_weight
+from ssl_height_fusion.core.method import UNSEEN_SPEED_MPS, Method
+from ssl_height_fusion.core.paper.cues import BUFFER_SIZE, Cue, Pairs
+from ssl_height_fusion.core.paper.model import Line, Model, fit_line, fit_model, warm_up
+from ssl_height_fusion.core.paper.theory import fusion_pays, implied_secondary, learned_weight
 from ssl_height_fusion.core.parameters import Parameters
-from ssl_height_fusion.core.records import (
-    Estimate,
-    Explanation,
-    Learning,
-    Mapping,
-    SensorRecord,
-    Verdict,
-)
+from ssl_height_fusion.core.records import Estimate, Learning, Mapping, SensorRecord, Verdict
 
+_MIN_PAIRS = 24
+_REFIT_PERIOD_S = 2.0
+_CURVE_POINTS = 200
 _DRIFT_M2PS = 0.01
 _SCALE_ERROR = 0.1
 _UNKNOWN_ORIGIN_M2 = 3.0**2
@@ -28,33 +29,28 @@ _ACCELERATION_MPS2 = 1.0
 _GLITCH_M, _GLITCH_MPS, _GLITCHES_FOR_RESTART = 30.0, 30.0, 5
 
 
-class PaperMethod:
+class PaperMethod(Method):
     """de Croon's self-supervised fusion, run causally."""
 
     def __init__(
-        self,
-        parameters: Parameters,
-        range_records: list[SensorRecord],
-        pressure_record: SensorRecord,
+        self, parameters: Parameters, ranges: list[SensorRecord], pressure: SensorRecord
     ) -> None:
-        # Loads scikit-learn, which takes a second.
-        from ssl_height_fusion.core.paper.learner import Learner
-
-        self.learning_enabled = True
-        self.terrain_steps = 0
-        self.on_ground, self.explanation = False, Explanation.NONE
-        self.sensors_disagree = False
-        self._parameters = parameters
-        self._range_records, self._pressure_record = range_records, pressure_record
-        self._learner = Learner(parameters)
+        warm_up()
+        self._range_leads = parameters.primary == "range"
+        self._given_noise_m2 = parameters.primary_noise_m**2
+        self._range_records, self._pressure_record = ranges, pressure
         self._glitches = self._last_sensor = 0
         self._first_altitude_m = math.nan
         self._past: deque[Estimate] = deque()
+        self._start_learning()
 
-    @property
-    def trained(self) -> bool:
-        """Whether a mapping is in use."""
-        return self._learner.model is not None
+    def _start_learning(self) -> None:
+        self.trained = False
+        self._range, self._pressure, self._pairs = Cue(), Cue(), Pairs()
+        self._line: Line | None = None
+        self._model: Model | None = None
+        self._refit: Iterator[None] = iter(())
+        self._refits, self._refit_s = 0, -math.inf
 
     def add_height(
         self,
@@ -66,12 +62,12 @@ class PaperMethod:
         reach_m: float,
     ) -> Verdict:
         """Take a height from a range sensor. The method rejects none, and all are one cue."""
-        learner, self._last_sensor = self._learner, sensor
-        self._note_innovation(self._range_records[sensor], height_m, learner.range.noise_m2)
-        learner.range.add(time_s, height_m, self.learning_enabled)
-        if self.learning_enabled or not learner.line:
-            learner.pairs.add_height(time_s, height_m)
-        learner.step()
+        self._last_sensor = sensor
+        self._note_innovation(self._range_records[sensor], height_m, self._range.noise_m2)
+        self._range.add(time_s, height_m, self.learning_enabled)
+        if self.learning_enabled or not self._line:
+            self._pairs.add_height(time_s, height_m)
+        self._step_refit()
         return Verdict.FUSED
 
     def add_no_height(
@@ -83,30 +79,29 @@ class PaperMethod:
         sensor: int,
     ) -> Verdict:
         """Stop using the last range, if it was this sensor's."""
-        if sensor == self._last_sensor and time_s >= self._learner.range.time_s:
-            self._learner.range.withdrawn = True
+        if sensor == self._last_sensor and time_s >= self._range.time_s:
+            self._range.withdrawn = True
         return Verdict.TOO_CLOSE if above_m is None else Verdict.NO_ECHO
 
     def add_pressure_altitude(self, time_s: float, altitude_m: float) -> Verdict:
         """Take a pressure altitude, unless no vehicle could have got there."""
-        last = self._learner.pressure
+        last = self._pressure
         if abs(altitude_m - last.value_m) > _GLITCH_M + _GLITCH_MPS * abs(time_s - last.time_s):
             self._glitches += 1
             if self._glitches < _GLITCHES_FOR_RESTART:
                 return Verdict.OUTLIER
             # The new level lasts, so it is what was learned that is wrong.
-            self._learner = type(self._learner)(self._parameters)
+            self._start_learning()
         self._glitches = 0
-        learner = self._learner
-        if math.isnan(learner.pressure.value_m):
+        if math.isnan(self._pressure.value_m):
             self._first_altitude_m = altitude_m
-        if learner.line:
-            height_m = learner.line.height_m(altitude_m)
-            self._note_innovation(self._pressure_record, height_m, learner.pressure_noise_m2)
-        learner.pressure.add(time_s, altitude_m, self.learning_enabled)
-        if self.learning_enabled or not learner.line:
-            learner.pairs.add_altitude(time_s, altitude_m)
-        learner.step()
+        if self._line:
+            height_m = self._line.height_m(altitude_m)
+            self._note_innovation(self._pressure_record, height_m, self._pressure_noise_m2())
+        self._pressure.add(time_s, altitude_m, self.learning_enabled)
+        if self.learning_enabled or not self._line:
+            self._pairs.add_altitude(time_s, altitude_m)
+        self._step_refit()
         return Verdict.FUSED
 
     def add_acceleration(self, time_s: float, accel_z_mps2: float) -> None:
@@ -117,10 +112,6 @@ class PaperMethod:
 
     def add_outside_altitude(self, time_s: float, altitude_m: float) -> None:
         """The method has no use for a third cue."""
-
-    def explanations(self) -> dict[Explanation, float]:
-        """The method weighs none."""
-        return {Explanation.NONE: 1.0}
 
     def _note_innovation(self, record: SensorRecord, height_m: float, noise_m2: float) -> None:
         if self._past:
@@ -148,16 +139,16 @@ class PaperMethod:
         return past[-1]
 
     def _height(self, now_s: float) -> tuple[float, float]:
-        learner, model = self._learner, self._learner.model
-        primary, secondary = learner.range, learner.pressure
-        if not learner.range_leads:
+        model = self._model
+        primary, secondary = self._range, self._pressure
+        if not self._range_leads:
             primary, secondary = secondary, primary
         primary_m, primary_m2 = self._primary(now_s)
         self.sensors_disagree = False
         if primary.current(now_s):
             moved_m2 = self._moved_m2(now_s - primary.time_s)
-        elif learner.range_leads and learner.pairs and secondary.current(now_s):
-            risen_m = secondary.value_m - learner.pairs.altitudes_m[-1]
+        elif self._range_leads and self._pairs and secondary.current(now_s):
+            risen_m = secondary.value_m - self._pairs.altitudes_m[-1]
             moved_m2 = risen_m**2 + 2.0 * secondary.noise_m2 + self._drift_m2(now_s)
         else:
             moved_m2 = (UNSEEN_SPEED_MPS * min(now_s - primary.time_s, 1e3)) ** 2
@@ -172,7 +163,7 @@ class PaperMethod:
             doubt_m2 = max(model.residual_m2, secondary.noise_m2) + beyond_m**2
             return learned_m, doubt_m2 + self._drift_m2(now_s) + held_m2
 
-        noise_m2 = learner.primary_noise_m2
+        noise_m2 = self._primary_noise_m2()
         unfamiliar_m2 = model.beyond(secondary.value_m) ** 2 + held_m2
         weight = learned_weight(noise_m2 + moved_m2, model.conditional_variance_m2 + unfamiliar_m2)
         learned_m2 = max(model.residual_m2 - noise_m2, model.conditional_variance_m2, noise_m2 / 3)
@@ -187,15 +178,15 @@ class PaperMethod:
 
     def _primary(self, now_s: float) -> tuple[float, float]:
         """The primary cue's last height, and that height's variance."""
-        learner, line = self._learner, self._learner.line
-        noise_m2 = learner.primary_noise_m2
-        if learner.range_leads:
-            return learner.range.value_m, noise_m2
+        line = self._line
+        noise_m2 = self._primary_noise_m2()
+        if self._range_leads:
+            return self._range.value_m, noise_m2
         if not line:
-            return learner.pressure.value_m - self._first_altitude_m, noise_m2 + _UNKNOWN_ORIGIN_M2
-        height_m = line.height_m(learner.pressure.value_m)
+            return self._pressure.value_m - self._first_altitude_m, noise_m2 + _UNKNOWN_ORIGIN_M2
+        height_m = line.height_m(self._pressure.value_m)
         stretch_m = _SCALE_ERROR * (height_m - line.centre_height_m)
-        offset_m2 = (noise_m2 + learner.range.noise_m2) / len(learner.pairs)
+        offset_m2 = (noise_m2 + self._range.noise_m2) / len(self._pairs)
         doubt_m2 = max(noise_m2, line.misfit_m2) + stretch_m**2 + offset_m2
         return height_m, doubt_m2 + self._drift_m2(now_s)
 
@@ -204,15 +195,79 @@ class PaperMethod:
         return (speed_mps**2 + _SPEED_DOUBT_MPS**2) * age_s**2
 
     def _drift_m2(self, now_s: float) -> float:
-        return _DRIFT_M2PS * min(max(now_s - self._learner.pairs.newest_s, 0.0), 1e6)
+        return _DRIFT_M2PS * min(max(now_s - self._pairs.newest_s, 0.0), 1e6)
+
+    def _pressure_noise_m2(self) -> float:
+        """The variance of one pressure reading, as a height."""
+        scale = self._line.scale if self._line else 1.0
+        return scale**2 * self._pressure.noise_m2
+
+    def _primary_noise_m2(self) -> float:
+        """The paper's G."""
+        estimated_m2 = self._range.noise_m2 if self._range_leads else self._pressure_noise_m2()
+        return self._given_noise_m2 or estimated_m2
+
+    def _step_refit(self) -> None:
+        """Do one slice of the refit under way, or start one when it is due."""
+        pairs, count = self._pairs, len(self._pairs)
+        if count >= _MIN_PAIRS:
+            idle = next(self._refit, True)
+            if idle and pairs.newest_s >= self._refit_s + _REFIT_PERIOD_S:
+                self._refit, self._refit_s = self._fit(), pairs.newest_s
+        elif count:
+            self._line = Line(1.0, sum(pairs.altitudes_m) / count, sum(pairs.heights_m) / count)
+
+    def _fit(self) -> Iterator[None]:
+        altitudes_m, heights_m = np.array(self._pairs.altitudes_m), np.array(self._pairs.heights_m)
+        line = fit_line(altitudes_m, heights_m, self._range.noise_m2)
+        yield
+        if self._range_leads:
+            model = yield from fit_model(altitudes_m, heights_m)
+        else:
+            rise_m = line.scale * (altitudes_m - line.centre_altitude_m)
+            model = yield from fit_model(heights_m, line.centre_height_m + rise_m)
+        self._line, self._model = line, model
+        self.trained = True
+        self._refits += 1
+
+    def _variances_m2(self) -> tuple[float, float, float]:
+        """The paper's T, G and F."""
+        noise_m2 = self._primary_noise_m2()
+        if not self._model:
+            return math.nan, noise_m2, math.nan
+        target_m2 = max(self._model.primary_spread_m2 - noise_m2, 0.0)
+        # Three neighbours add noise of their own, so count only the variance that they explain.
+        return target_m2, noise_m2, implied_secondary(target_m2, self._model.explained_m2)
 
     def learning(self) -> Learning:
         """A summary for people."""
-        return self._learner.learning()
+        range_m2 = self._primary_noise_m2() if self._range_leads else self._range.noise_m2
+        pressure_m2 = self._pressure_noise_m2() if self._range_leads else self._primary_noise_m2()
+        return Learning(
+            refits=self._refits,
+            buffer_fill=len(self._pairs) / BUFFER_SIZE,
+            range_noise_m=math.sqrt(range_m2),
+            pressure_noise_m=math.sqrt(pressure_m2),
+            pressure_scale=self._line.scale if self._line and self._model else math.nan,
+            fusion_pays=fusion_pays(*self._variances_m2()) if self._model else None,
+            surface=0,
+            ceiling_m=math.nan,
+        )
 
     def mapping(self) -> Mapping:
-        """The pairs and the learned curve."""
-        return self._learner.mapping()
+        """The pairs and the learned curve; with pressure as primary it runs from height."""
+        altitudes_m: list[float] = []
+        heights_m: list[float] = []
+        if (model := self._model) and (line := self._line):
+            inputs = np.linspace(model.lowest, model.highest, _CURVE_POINTS).tolist()
+            outputs_m = [model.predict(value) for value in inputs]
+            if self._range_leads:
+                altitudes_m, heights_m = inputs, outputs_m
+            else:
+                altitudes_m = [(out_m - line.height_m(0.0)) / line.scale for out_m in outputs_m]
+                heights_m = inputs
+        pairs = list(self._pairs.altitudes_m), list(self._pairs.heights_m)
+        return Mapping(*pairs, altitudes_m, heights_m, *self._variances_m2())
 
     def learned(self) -> dict[str, Value]:
         """Nothing: a mapping from absolute pressure holds for one flight's weather only."""

@@ -6,7 +6,6 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.neighbors import KNeighborsRegressor
 
 from ssl_height_fusion.core.arrays import Floats
 from ssl_height_fusion.core.paper.theory import conditional_variance
@@ -65,6 +64,8 @@ def fit_line(altitudes_m: Floats, heights_m: Floats, range_noise_m2: float) -> L
 
 def fit_model(secondary: Floats, primary_m: Floats) -> Generator[None, None, Model]:
     """Fit the mapping, pausing after each millisecond or so of work."""
+    from sklearn.neighbors import KNeighborsRegressor  # which takes a second to load
+
     held_out = np.arange(len(secondary)) % _HOLD_OUT_EVERY == 1
     regressor = KNeighborsRegressor(NEIGHBOURS, algorithm="kd_tree")
     regressor.fit(secondary[~held_out, None], primary_m[~held_out])

@@ -25,11 +25,6 @@ def learned_weight(primary_variance: float, learned_conditional_variance: float)
     return primary_variance / (primary_variance + learned_conditional_variance)
 
 
-def primary_error(primary_variance: float) -> float:
-    """The expected squared error of the primary cue alone (Eq. 7)."""
-    return primary_variance
-
-
 def fused_error(
     target_variance: float, primary_variance: float, secondary_variance: float
 ) -> float:
@@ -56,25 +51,16 @@ def secondary_threshold(target_variance: float, primary_variance: float) -> floa
 
 def fusion_pays(target_variance: float, primary_variance: float, secondary_variance: float) -> bool:
     """Whether the fusion's expected error is below the primary cue's (Eq. 25 and 26)."""
-    strong_prior = target_variance <= primary_variance
-    return strong_prior or secondary_variance < secondary_threshold(
-        target_variance, primary_variance
-    )
+    if target_variance <= primary_variance:
+        return True
+    return secondary_variance < secondary_threshold(target_variance, primary_variance)
 
 
-def learned_cue_pays(
-    target_variance: float, primary_variance: float, learned_variance: float
-) -> bool:
-    """The same condition from the learned cue's total variance, which a robot can observe.
+def implied_secondary(target_variance: float, learned_variance: float) -> float:
+    """The F at which the learned cue has this total variance (Eq. 16, inverted).
 
-    The paper tests that cue's noise instead, but the noise is not monotone in F.
+    A robot can observe that. The paper tests the cue's noise instead, which is not monotone in F.
     """
-    secondary_variance = implied_secondary_variance(target_variance, learned_variance)
-    return fusion_pays(target_variance, primary_variance, secondary_variance)
-
-
-def implied_secondary_variance(target_variance: float, learned_variance: float) -> float:
-    """The F at which the learned cue has this total variance (Eq. 16, inverted)."""
     if learned_variance <= 0.0:
         return math.inf
     return max(target_variance**2 / learned_variance - target_variance, 0.0)
