@@ -78,7 +78,9 @@ class RangeSensor(Sensor):
         short = (kind < here(surface.short_echoes)) & (slant_m > self.min_m)
         range_m = np.where(short, self.min_m + size * (slant_m - self.min_m), range_m)
         long = 1.0 - kind <= here(surface.long_echoes)
-        range_m = _quantised(np.where(long, slant_m + 0.5 + 2.0 * size, range_m), self.step_m)
+        range_m = np.where(long, slant_m + 0.5 + 2.0 * size, range_m)
+        if self.step_m:
+            range_m = np.round(range_m / self.step_m) * self.step_m
         unheard = (range_m > self.max_m) | (lost < here(surface.dropouts))
         return np.select([range_m < self.min_m, unheard], [self.too_close, self.no_echo], range_m)
 
@@ -92,7 +94,6 @@ class Barometer(Sensor):
     coloured_pa: float = 0.0
     coloured_s: float = 2.0
     drift_pa_per_root_s: float = 0.0
-    step_pa: float = 0.0
     scale: float = 1.0
     ground_effect_pa: float = 0.0  # on the ground with the motors on
     ground_effect_m: float = 0.5  # where it has faded out
@@ -117,7 +118,7 @@ class Barometer(Sensor):
             kept = math.exp(-1.0 / (self.rate_hz * self.low_pass_s))
             first_pa = pressure_pa[0]
             pressure_pa = first_pa + lfilter([1.0 - kept], [1.0, -kept], pressure_pa - first_pa)
-        return {"pressure_pa": _quantised(pressure_pa, self.step_pa) / self.unit_pa}
+        return {"pressure_pa": pressure_pa / self.unit_pa}
 
 
 @dataclass(frozen=True)
@@ -173,7 +174,3 @@ def _coloured(white: Floats, memory_samples: float) -> Floats:
     kept = math.exp(-1.0 / memory_samples)
     shocks = np.concatenate([white[:1], white[1:] * math.sqrt(1.0 - kept**2)])
     return np.asarray(lfilter([1.0], [1.0, -kept], shocks))
-
-
-def _quantised(values: Floats, step: float) -> Floats:
-    return np.round(values / step) * step if step else values
