@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from ssl_height_fusion import Parameters
@@ -66,6 +67,29 @@ def test_a_saturated_range_gets_a_limit_that_cures_it(seed):
     assert not found(flight, **finding.settings)
 
 
+@seeds
+@pytest.mark.parametrize("silent_s", [0.0, 1.0])
+def test_scattered_false_echoes_above_the_reach_get_a_limit_that_cures_them(seed, silent_s):
+    simulation = Simulation(RANGE, BAROMETER, seed=seed).take_off(2).hover(10, 0.3).climb_to(4, 1.5)
+    simulation.garble("range", 3.0, 4.7, 32).overwrite("range", np.inf, silent_s, every_s=2.5)
+    flight = simulation.climb_to(30, 2).hover(4).climb_to(4, 2).climb_to(2).hover(5).flight()
+    flight = replace(flight, rows=flight.rows.drop(columns="truth_m"))
+    settings = found(flight)["range saturates"].settings
+    assert 2.7 < settings["range_max_m"] < 3.2
+    assert "range saturates" not in found(flight, **settings)
+
+
+@seeds
+def test_a_range_that_says_it_has_no_echo_does_not_saturate(seed):
+    assert not found(flown(seed, replace(RANGE, max_m=3.0)))
+
+
+def test_a_fault_is_found_hours_into_a_log():
+    flight = flown(0, saturates_m=6.4)
+    rows = pd.concat([flight.rows.head(200), flight.rows.assign(time_s=flight.rows.time_s + 1e4)])
+    assert "range saturates" in found(replace(flight, rows=rows.reset_index(drop=True)))
+
+
 def test_a_hover_under_a_drifting_barometer_is_no_saturation():
     simulation = Simulation(imu=IMU).take_off(3.0).weather(-120, 45).hover(45).land()
     assert "range saturates" not in found(simulation.flight())
@@ -97,6 +121,9 @@ def test_the_known_faults_of_real_flights_are_found(flights):
     )
     assert short["range late"].settings == {"range_delay_s": pytest.approx(0.12, abs=0.03)}
     assert "accelerometer biased" in short and "barometer wash" in dipping
+    echoing = read_flight(flights / "csv" / "inav_3dr_sonar.csv")
+    assert found(echoing)["range saturates"].settings == {"range_max_m": 2.5}
+    assert not found(echoing, range_max_m=2.5) and not found(echoing, range_max_m=2.4)
 
 
 @pytest.mark.parametrize(

@@ -12,14 +12,18 @@ from ssl_height_fusion.analysis.evaluation.reference import Reference, track_at
 from ssl_height_fusion.analysis.heights import sightings
 from ssl_height_fusion.core.arrays import Floats
 from ssl_height_fusion.core.parameters import RANGE_NAMES
+from ssl_height_fusion.logs.streams import latest
 
-_STEP_S, _MOST_STEPS = 0.02, 200_000  # of the grid on which signals are compared: over an hour
+_STEP_S = 0.02  # of the grid on which signals are compared
+_BLOCK_S, _MOST_BLOCKS = 10.0, 1800  # the grid skips blocks with no rows, and ends after five hours
 _SLOW_S = 0.4  # between ranges; a controller needs several a second
 _LATE_S, _LAGGING_S = 0.06, 0.2  # less is within a sample, or within the barometer's noise
 _SHIFTS = np.arange(-25, 76)  # the delays that are tried, in steps
 _SCALES_S = (0.25, 0.5, 1.0)  # of the smoothing; the finest that shows a delay is the most exact
 _ALIKE = 0.9  # at a lower correlation, false echoes and wind have passed for a delay
-_PLATEAU, _PLATEAU_S = 0.03, 2.0  # a saturated sensor stays this near its top, for this long
+_SCATTERS = (0.5, 0.03)  # how far under its top a sensor's false echoes lie, or its saturated ones
+_PLATEAU_S = 2.0  # of such readings in the climb's upper half; fewer may be strays
+_LIMIT_MARGIN = 0.94  # puts a limit clear of their noise
 _UNSEEN_CLIMB_M = 1.5  # more than a barometer wanders in seconds
 _WASH_M = 0.5  # beyond what noise and the range's blind zone explain
 _BIAS_MPS2 = 0.3  # would make 4 m in a 5 s gap, if it weren't learned
@@ -35,8 +39,10 @@ def find_faults(logged: Reference) -> list[Finding]:
     if len(logged.track) < 2:
         return []
     spans_s = phases.flights_s(logged)
-    first_s, last_s = logged.flight.rows["time_s"].agg(["min", "max"])
-    grid_s = first_s + _STEP_S * np.arange(min((last_s - first_s) / _STEP_S, _MOST_STEPS))
+    times_s = logged.flight.rows["time_s"]
+    first_s = times_s.min()
+    blocks_s = _BLOCK_S * np.unique((times_s - first_s) // _BLOCK_S)[:_MOST_BLOCKS]
+    grid_s = first_s + np.add.outer(blocks_s, np.arange(0.0, _BLOCK_S, _STEP_S)).ravel()
     aloft = phases.within(grid_s, *spans_s.T)
 
     def in_flight(track: pd.DataFrame) -> Floats:
@@ -66,7 +72,7 @@ def find_faults(logged: Reference) -> list[Finding]:
             lag_s += np.nan_to_num(delay_s - set_s)
         found += _slow(name, seen["time_s"].diff().median(), logged)
         found += _late(name, delay_s, set_s)
-        found += _saturated(name, ranges_m, barometer_m, usable["reach_m"].median())
+        found += _saturated(name, usable, grid_s, ranges_m, barometer_m)
     return [*found, *_lagging(lag_s), *_wash(logged, spans_s), *_bias(accels_mps2)]
 
 
@@ -118,24 +124,33 @@ def _late(name: str, delay_s: float, set_s: float) -> Iterator[Finding]:
 
 
 def _saturated(
-    name: str, ranges_m: Floats, barometer_m: Floats, reach_m: float
+    name: str, usable: pd.DataFrame, grid_s: Floats, ranges_m: Floats, barometer_m: Floats
 ) -> Iterator[Finding]:
-    """The range stays at its highest value while the barometer goes on up, and comes back."""
-    top_m = pd.Series(ranges_m).quantile(0.99)
+    """The range stays near its highest value while the barometer goes on up, and comes back."""
     smooth_m = pd.Series(barometer_m).rolling(int(1 / _STEP_S), center=True).mean()
-    plateaus = label(np.abs(ranges_m - top_m) < _PLATEAU * top_m + 0.03)[0]
-    for _, seen_m in smooth_m[plateaus > 0].dropna().groupby(pd.Series(plateaus)):
-        climb_m = seen_m.max() - seen_m.iloc[[0, -1]].max()
-        if len(seen_m) * _STEP_S > _PLATEAU_S and climb_m > _UNSEEN_CLIMB_M + 0.1 * top_m:
-            setting, limit_m = f"{name}_max_m", round(float(top_m) * (1 - 2 * _PLATEAU), 1)
-            limit = f"its declared limit of {reach_m:.1f} m" if reach_m < np.inf else "any limit"
-            text = (
-                f"The {name} saturates at {top_m:.1f} m, under {limit}: it stayed there while the "
-                f"barometer rose {climb_m:.1f} m. "
-                f"Unless the ground rose too, set {setting} to {limit_m}."
-            )
-            yield Finding("range saturates", text, {setting: limit_m})
-            return
+    both = pd.DataFrame({"time_s": grid_s, "range_m": ranges_m, "barometer_m": smooth_m})
+    top_m, reach_m = both["range_m"].quantile(0.99), usable["reach_m"].median()
+    for scatter in _SCATTERS:
+        band_m = scatter * top_m + 0.03
+        # Only a lower reading ends a plateau, as false echoes may alternate with none at all.
+        plateaus = pd.Series(label(~(ranges_m < top_m - band_m))[0])
+        for _, seen in both[plateaus > 0].dropna().groupby(plateaus):
+            climbs_m = seen["barometer_m"] - seen["barometer_m"].iloc[[0, -1]].max()
+            climb_m = climbs_m.max()
+            high_s = seen["time_s"][climbs_m > climb_m / 2]
+            if len(high_s) * _STEP_S > _PLATEAU_S and climb_m > _UNSEEN_CLIMB_M + 3 * band_m:
+                # The limit must keep out single readings, which scatter more than their median.
+                readings_m = latest(usable, "height_m", high_s, top_m).clip(min=top_m - band_m)
+                low_m = float(np.quantile(readings_m, 0.02))
+                setting, limit_m = f"{name}_max_m", round(low_m * _LIMIT_MARGIN, 1)
+                limit = f", under its declared limit of {reach_m:.1f} m" if reach_m < np.inf else ""
+                text = (
+                    f"The {name} saturates or gives false echoes{limit}: it read {low_m:.1f} to "
+                    f"{top_m:.1f} m while the barometer rose {climb_m:.1f} m. "
+                    f"Unless the ground rose too, set {setting} to {limit_m}."
+                )
+                yield Finding("range saturates", text, {setting: limit_m})
+                return
 
 
 def _lagging(lag_s: float) -> Iterator[Finding]:
