@@ -45,11 +45,6 @@ def sightings(flight: Flight, parameters: Parameters, sensor: int = 0) -> pd.Dat
     return figures.assign(time_s=readings["time_s"], usable=table["verdict"].isin([FUSED]))
 
 
-def range_heights(flight: Flight, parameters: Parameters) -> pd.Series:
-    """Each reading of the first range sensor as the height of base_link, usable or not, by row."""
-    return sightings(flight, parameters)["height_m"].reindex(flight.rows.index)
-
-
 def range_alone(flight: Flight, parameters: Parameters, clock: str = "time_s") -> pd.DataFrame:
     """Usable heights, from the first range sensor that has any at the time.
 
@@ -62,9 +57,8 @@ def range_alone(flight: Flight, parameters: Parameters, clock: str = "time_s") -
             own = series(seen.assign(time_s=seen[clock])[seen["usable"]], "height_m")
             before_s = np.append(-np.inf, track["time_s"])
             last_s = before_s[np.searchsorted(before_s, own["time_s"], side="right") - 1]
-            track = series(
-                pd.concat([track, own[own["time_s"] - last_s > _HAND_OVER_S]]), "height_m"
-            )
+            needed = own[own["time_s"] - last_s > _HAND_OVER_S]
+            track = series(pd.concat([track, needed]), "height_m")
     return track
 
 

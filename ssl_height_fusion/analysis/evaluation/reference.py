@@ -1,6 +1,6 @@
 """What the methods are judged against: the log's truth, or stretches of range hidden from them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -59,10 +59,8 @@ class Reference:
         _, landed, armed = states[np.searchsorted(states[1:, 0], times_s, "right")].T
         imu, shakes_mps2 = self.accelerations, np.full(len(times_s), np.nan)
         if len(imu):
-            by_time = imu["mps2"].set_axis(
-                pd.to_timedelta(imu["time_s"] - imu["time_s"].min(), "s")
-            )
-            shakes = by_time.rolling("2s", 5, center=True).std()
+            elapsed = pd.to_timedelta(imu["time_s"] - imu["time_s"].min(), "s")
+            shakes = imu["mps2"].set_axis(elapsed).rolling("2s", 5, center=True).std()
             shakes_mps2 = np.interp(times_s, imu["time_s"], shakes)
         # Stillness counts only at the log's ends, and only beside a flight that shakes far more.
         still = shakes_mps2 < np.minimum(_STILL_MPS2, pd.Series(shakes_mps2).quantile(0.75) / 3)
@@ -81,10 +79,9 @@ class Reference:
 def as_logged(flight: Flight, parameters: Parameters) -> Reference:
     """The whole log, against its truth if that resembles the range, or else the de-spiked range."""
     ranges = range_alone(flight, parameters, "taken_s")
-    clean, truth = _despiked(ranges), series(flight.rows, "truth_m")
-    moments_s = np.unique(
-        flight.rows.dropna(subset=["range_m", "pressure_pa"], how="all")["time_s"]
-    )
+    clean, truth = despiked(ranges), series(flight.rows, "truth_m")
+    readings = flight.rows.dropna(subset=["range_m", "pressure_pa"], how="all")
+    moments_s = np.unique(readings["time_s"])
 
     def against(track: pd.DataFrame, offset_m: float = 0.0, *warnings: str) -> Reference:
         heights_m = track_at(track, moments_s)
@@ -125,34 +122,36 @@ def stress_cases(logged: Reference) -> Iterator[Reference]:
     for ceiling_m in (share * top_m for share in _CEILINGS):
         # With no range under the ceiling, nothing could tell a method where the ground is.
         if len(seen_s := logged.ranges.query("height_m < @ceiling_m")["time_s"]) > _LEAST_MOMENTS:
-            ranges = _ranges(rows).apply(hiding.with_ceiling, raw=True, args=(ceiling_m,))
+            capped = _with_ranges(logged.flight, hiding.with_ceiling, ceiling_m)
             above = (aloft.heights_m + offset_m > ceiling_m) & (aloft.times_s > seen_s.iloc[0])
-            yield _altered(aloft, f"ceiling at {ceiling_m:.2f} m", ranges, above)
+            yield _altered(aloft, f"ceiling at {ceiling_m:.2f} m", capped, above)
     start_s, rng = aloft.times_s[0] + _SETTLING_S, np.random.default_rng(0)
     times_s, ranges_m = rows[["time_s", "range_m"]].to_numpy().T
-    spoiled = pd.DataFrame({"range_m": hiding.with_faults(times_s, ranges_m, start_s, top_m, rng)})
-    yield _altered(aloft, FAULTS, spoiled.set_index(rows.index), aloft.times_s >= start_s)
+    spoiled = rows.assign(range_m=hiding.with_faults(times_s, ranges_m, start_s, top_m, rng))
+    yield _altered(aloft, FAULTS, replace(logged.flight, rows=spoiled), aloft.times_s >= start_s)
 
 
 def _with_gaps(logged: Reference, phase: int) -> Reference:
-    rows, aloft = logged.flight.rows, logged.in_flight()
+    aloft, name = logged.in_flight(), f"{GAPS} from {_GAP_STARTS_S[phase]:g} s"
     gaps = hiding.Windows(logged.ranges["time_s"].min() + _GAP_STARTS_S[phase])
-    during = gaps.contain(rows["time_s"].to_numpy())
-    ranges = _ranges(rows).apply(hiding.with_outages, raw=True, args=(during,))
-    name = f"{GAPS} from {_GAP_STARTS_S[phase]:g} s"
-    return _altered(aloft, name, ranges, gaps.contain(aloft.times_s))
+    return _altered(aloft, name, gapped(logged.flight, gaps), gaps.contain(aloft.times_s))
 
 
-def _ranges(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows.filter([f"{name}_m" for name in RANGE_NAMES])
-
-
-def _altered(aloft: Reference, name: str, ranges: pd.DataFrame, scored: Bools) -> Reference:
-    flight = replace(aloft.flight, rows=aloft.flight.rows.assign(**ranges))
+def _altered(aloft: Reference, name: str, flight: Flight, scored: Bools) -> Reference:
     return replace(aloft, name=name, flight=flight).only(scored & (scored.sum() >= _LEAST_MOMENTS))
 
 
-def _despiked(ranges: pd.DataFrame) -> pd.DataFrame:
+def gapped(flight: Flight, gaps: hiding.Windows) -> Flight:
+    """With every range sensor silent in the gaps."""
+    return _with_ranges(flight, hiding.with_outages, gaps.contain(flight.rows["time_s"].to_numpy()))
+
+
+def _with_ranges(flight: Flight, change: Callable[..., Floats], how: object) -> Flight:
+    ranges = flight.rows.filter([f"{name}_m" for name in RANGE_NAMES])
+    return replace(flight, rows=flight.rows.assign(**ranges.apply(change, raw=True, args=(how,))))
+
+
+def despiked(ranges: pd.DataFrame) -> pd.DataFrame:
     return ranges.assign(height_m=hiding.despiked(*ranges.to_numpy().T)).dropna()
 
 
@@ -165,9 +164,7 @@ def ground_m(heights_m: pd.Series) -> float:
     if heights_m.empty:
         return -np.inf
     low_m, high_m = heights_m.quantile([0.02, 0.98])
-    rests = (
-        high_m - low_m > _LEAST_CLIMB_M and heights_m.iloc[[0, -1]].min() < low_m + _LEAST_CLIMB_M
-    )
+    rests = heights_m.iloc[[0, -1]].min() < low_m + _LEAST_CLIMB_M < high_m
     return float(low_m + _GROUND_BAND_M) if rests else -np.inf
 
 

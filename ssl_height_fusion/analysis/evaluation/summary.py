@@ -95,22 +95,18 @@ def _argument(quantity: str, kind: str) -> str:
 def overall(summaries: Sequence[Summary]) -> Summary:
     """Each method's error as a ratio to the configured one's (geometric mean), and its coverage."""
     methods = {}
-    judged = [each for each in summaries if each.get("method") in each.get("scores", ())]
+    evaluated = [each for each in summaries if "error" not in each]
+    judged = [(it["method"], it["scores"]) for it in evaluated if it["method"] in it["scores"]]
     for name in METHODS:
-        pairs = [
-            (it["scores"][name], it["scores"][it["method"]])
-            for it in judged
-            if name in it["scores"]
-        ]
-        if pairs:
+        if pairs := [(scores[name], scores[ours]) for ours, scores in judged if name in scores]:
             coverages = [its["coverage"] for its, _ in pairs if its["coverage"] is not None]
             methods[name] = {
                 "logs": len(pairs),
                 "error_ratio": ratio(pairs, _SMALLEST_ERROR_M),
                 "coverage": fmean(coverages) if coverages else None,
             }
-    failed = sum("error" in each for each in summaries)
-    return {"evaluated": len(summaries) - failed, "failed": failed, "methods": methods}
+    failed = len(summaries) - len(evaluated)
+    return {"evaluated": len(evaluated), "failed": failed, "methods": methods}
 
 
 def ratio(pairs: list[tuple[Summary, Summary]], floor_m: float) -> float:

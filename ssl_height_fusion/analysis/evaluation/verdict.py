@@ -108,25 +108,14 @@ def _ranks(cases: list[dict[str, Score]], evaluation: Evaluation) -> tuple[bool,
     """Whether an onboard method is clearly better, and how the autopilot and the best one rank."""
     method, errors_m = evaluation.logged.parameters.method, {}
     for name in (it for it in METHODS if it != method and METHODS[it].onboard):
-        if shared := [case for case in cases if name in case]:
-            errors_m[name] = [
-                _mean([case[it] for case in shared], "mean_m") for it in (method, name)
-            ]
-    ranks = {
-        name: "behind"
-        if ours_m > _TIE * its_m + _TIE_M
-        else "ahead of"
-        if its_m > _TIE * ours_m + _TIE_M
-        else "level with"
-        for name, (ours_m, its_m) in errors_m.items()
-    }
+        if both := [case for case in cases if name in case]:
+            errors_m[name] = [_mean([case[it] for case in both], "mean_m") for it in (method, name)]
 
     def sentence(name: str, called: str) -> str:
-        return "It is {} {} ({:.3f} m against {:.3f} m).".format(
-            ranks[name], called, *errors_m[name]
-        )
+        ours_m, its_m = errors_m[name]
+        return f"It is {_rank(ours_m, its_m)} {called} ({ours_m:.3f} m against {its_m:.3f} m)."
 
-    if "autopilot" in ranks:
+    if "autopilot" in errors_m:
         sentences = [sentence("autopilot", "the autopilot")]
     elif evaluation.logged.flight.rows.filter(["peer_height_m"]).count().any():
         why = "its logged height used the range that we hide, and it logged no altitude that didn't"
@@ -136,7 +125,13 @@ def _ranks(cases: list[dict[str, Score]], evaluation: Evaluation) -> tuple[bool,
     others = {it: its_m / (m + 1e-9) for it, (m, its_m) in errors_m.items() if it != "autopilot"}
     if best := min(others, key=others.__getitem__, default=None):
         sentences.append(sentence(best, f"the best other method, {METHODS[best].label}"))
-    return "behind" in ranks.values(), sentences
+    return any(_rank(*pair) == "behind" for pair in errors_m.values()), sentences
+
+
+def _rank(ours_m: float, its_m: float) -> str:
+    if ours_m > _TIE * its_m + _TIE_M:
+        return "behind"
+    return "ahead of" if its_m > _TIE * ours_m + _TIE_M else "level with"
 
 
 def _basis(evaluation: Evaluation) -> str:

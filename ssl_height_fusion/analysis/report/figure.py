@@ -19,6 +19,8 @@ COLOURS = {
     "reference": "#222222",
     "fault": "#d5300a",
     "muted": "#8a94a0",
+    "other": "#7b3fbf",
+    "faint": "#e6e9ed",
 }
 _PANEL_GAP = 0.035
 
@@ -50,17 +52,18 @@ def trace(name: str, x: ArrayLike, y: ArrayLike, points: int, **style: Any) -> T
 
 
 def dots(colour: str, size: float = 4, **marker: Any) -> Trace:
-    """The style of a trace drawn as markers."""
-    return {"mode": "markers", "marker": {"color": colour, "size": size, **marker}}
+    """The style of a trace drawn as markers, in one of the COLOURS."""
+    return {"mode": "markers", "marker": {"color": COLOURS[colour], "size": size, **marker}}
 
 
 def line(colour: str, width: float = 1.2, **details: Any) -> Trace:
-    return {"line": {"color": colour, "width": width, **details}}
+    """The style of a line. A method with no colour of its own gets "other"."""
+    return {"line": {"color": COLOURS.get(colour, COLOURS["other"]), "width": width, **details}}
 
 
 def layout(x_axis: Trace, panels: Sequence[tuple[float, Trace]], height: int) -> dict[str, Any]:
     """Panels `y`, `y2`, ... from the top down, each with its weight, over one x axis."""
-    usual = {"gridcolor": "#e6e9ed", "zeroline": False, "automargin": True}
+    usual = {"gridcolor": COLOURS["faint"], "zeroline": False, "automargin": True}
     axes, top, total = {}, 1.0, sum(weight for weight, _ in panels)
     room = 1.0 - _PANEL_GAP * (len(panels) - 1)
     for number, (weight, axis) in enumerate(panels, 1):

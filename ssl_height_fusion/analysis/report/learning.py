@@ -1,6 +1,7 @@
 """The report's plots of what the estimator learned."""
 
 import math
+from functools import partial
 from itertools import cycle
 
 import numpy as np
@@ -19,7 +20,7 @@ from ssl_height_fusion.analysis.report.timeline import start_s, time_axis
 from ssl_height_fusion.core.paper.theory import fused_error, secondary_threshold
 from ssl_height_fusion.core.records import Explanation
 
-_EXPLANATION_COLOURS = ("#e6e9ed", *COLOURS.values())  # the first is for no fault
+_EXPLANATION_COLOURS = ("faint", *COLOURS)  # the first is for no fault
 _WORTH_DRAWING = 0.01  # a smaller weight is under a pixel high
 _MAP_DECADES = 3.0  # down to a sensor 30 times finer than the flight's movements
 _BOUNDARY_POINTS = 200
@@ -35,15 +36,8 @@ def explanations_figure(evaluation: Evaluation, points: int) -> Figure:
     weights = weights.groupby(np.arange(len(weights)) // (1 + len(weights) // points)).mean()
     times_s = weights.pop("time_s")
     data = [
-        trace(
-            name,
-            times_s,
-            weights[name],
-            points,
-            stackgroup="all",
-            fillcolor=colour,
-            **line(colour, 0),
-        )
+        trace(name, times_s, weights[name], points, stackgroup="all", **line(colour, 0))
+        | {"fillcolor": COLOURS[colour]}
         for name, colour in reversed(list(zip(weights, cycle(_EXPLANATION_COLOURS))))
         if weights[name].max() >= _WORTH_DRAWING
     ]
@@ -59,11 +53,11 @@ def history_figure(evaluation: Evaluation, points: int) -> Figure:
     history = evaluation.replayed.history
     times_s = history["time_s"] - start_s(evaluation)
     curves = [
-        ("range noise", "range_noise_m", "y", line(COLOURS["range"], 1.6)),
-        ("barometer noise", "pressure_noise_m", "y", line(COLOURS["barometer"], 1.6)),
-        ("height per pressure altitude", "pressure_scale", "y2", line(COLOURS["adaptive"], 1.6)),
-        ("usable ceiling of the range", "ceiling_m", "y4", line(COLOURS["fault"], 1.6)),
-        ("inferred surface", "surface", "y3", line(COLOURS["reference"], 1.6, shape="hv")),
+        ("range noise", "range_noise_m", "y", line("range", 1.6)),
+        ("barometer noise", "pressure_noise_m", "y", line("barometer", 1.6)),
+        ("height per pressure altitude", "pressure_scale", "y2", line("adaptive", 1.6)),
+        ("usable ceiling of the range", "ceiling_m", "y4", line("fault", 1.6)),
+        ("inferred surface", "surface", "y3", line("reference", 1.6, shape="hv")),
     ]
     data = [
         trace(name, times_s, history[column], points, yaxis=panel, **style)
@@ -94,8 +88,8 @@ def mapping_figure(evaluation: Evaluation, points: int) -> Figure:
     pairs = mapping.pressure_altitudes_m[::stride], mapping.heights_m[::stride]
     curve = mapping.curve_pressure_altitudes_m, mapping.curve_heights_m
     data = [
-        trace("buffered pairs", *pairs, points, opacity=0.45, **dots(COLOURS["range"])),
-        trace("learned", *curve, points, **line(COLOURS["adaptive"], 2)),
+        trace("buffered pairs", *pairs, points, opacity=0.45, **dots("range")),
+        trace("learned", *curve, points, **line("adaptive", 2)),
     ]
     caption = "From pressure to height, over the pairs in the buffer at the end of the log."
     plan = layout(axis("pressure altitude (m)"), [(1.0, axis("height by range (m)"))], 380)
@@ -103,25 +97,21 @@ def mapping_figure(evaluation: Evaluation, points: int) -> Figure:
 
 
 def usefulness_figure(evaluation: Evaluation) -> Figure:
-    title, mapping = (
-        "Does the barometer help while the range works? (the paper's test)",
-        evaluation.replayed.mapping,
-    )
+    title = "Does the barometer help while the range works? (the paper's test)"
+    figure, mapping = partial(Figure, title, wide=False, folded=True), evaluation.replayed.mapping
     target = mapping.target_variance_m2
     primary, secondary = mapping.primary_variance_m2, mapping.secondary_variance_m2
     if not (0 < target < math.inf and 0 < primary < math.inf and secondary >= 0):
-        return Figure(
-            title, "Too little was learned to place this vehicle.", wide=False, folded=True
-        )
+        return figure("Too little was learned to place this vehicle.")
     x, y = np.clip([primary / target, secondary / target], 1e-9, 1e9)
     left, right = min(math.log10(x) - 0.5, -_MAP_DECADES), max(math.log10(x) + 0.5, 1.0)
     bottom, top = min(math.log10(y) - 0.5, -_MAP_DECADES), max(math.log10(y) + 0.5, 2.0)
     ratios = np.logspace(left, right, _BOUNDARY_POINTS)
     boundary = [min(secondary_threshold(1.0, ratio), 10 ** (top + 1)) for ratio in ratios]
     data = [
-        trace("where it helps at all", ratios, boundary, _BOUNDARY_POINTS, **line(COLOURS["range"]))
+        trace("where it helps at all", ratios, boundary, _BOUNDARY_POINTS, **line("range"))
         | {"fill": "tozeroy", "fillcolor": "rgba(0,158,115,0.15)"},
-        trace("this vehicle", [x], [y], 1, **dots(COLOURS["fault"], 14, symbol="star")),
+        trace("this vehicle", [x], [y], 1, **dots("fault", 14, symbol="star")),
     ]
     gain = 1.0 - math.sqrt(fused_error(target, primary, secondary) / primary)
     answer = f"Yes: fusing them should cut the RMS error by {100 * gain:.0f} %."
@@ -137,4 +127,4 @@ def usefulness_figure(evaluation: Evaluation) -> Figure:
         [(1.0, axis("secondary noise / height variance (F/T)", range=[bottom, top], **decades))],
         380,
     )
-    return Figure(title, caption, data, plan, wide=False, folded=True)
+    return figure(caption, data, plan)

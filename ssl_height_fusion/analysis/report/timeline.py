@@ -1,5 +1,6 @@
 """The report's plots of height over time."""
 
+from functools import partial
 from html import escape
 
 import numpy as np
@@ -8,23 +9,13 @@ import pandas as pd
 from ssl_height_fusion.analysis.evaluation import ACCEPTED, Evaluation
 from ssl_height_fusion.analysis.evaluation.methods import METHODS
 from ssl_height_fusion.analysis.evaluation.scores import INTERVAL_SIGMAS, held_at
-from ssl_height_fusion.analysis.heights import range_heights, series
-from ssl_height_fusion.analysis.report.figure import (
-    COLOURS,
-    Figure,
-    Trace,
-    axis,
-    dots,
-    layout,
-    line,
-    trace,
-)
+from ssl_height_fusion.analysis.heights import series, sightings
+from ssl_height_fusion.analysis.report.figure import Figure, Trace, axis, dots, layout, line, trace
 from ssl_height_fusion.core.records import Mode, Verdict
 
 _MOST_DOTS = 4000  # more markers make a browser slow; a line doesn't
 _MOST_MARKS = 1000  # about one to a pixel
 _MOST_MODES = 20  # of the autopilot, each with a lane
-_OTHER_COLOUR = "#7b3fbf"
 
 
 def start_s(evaluation: Evaluation) -> float:
@@ -38,7 +29,8 @@ def time_axis(evaluation: Evaluation) -> Trace:
 
 def flight_figure(evaluation: Evaluation, points: int) -> Figure:
     logged, flight, zero_s = evaluation.logged, evaluation.logged.flight, start_s(evaluation)
-    rows = evaluation.replayed.estimates.assign(reading_m=range_heights(flight, logged.parameters))
+    readings_m = sightings(flight, logged.parameters)["height_m"]
+    rows = evaluation.replayed.estimates.assign(reading_m=readings_m)
     times_s = rows["time_s"] - zero_s
 
     def track(name: str, table: pd.DataFrame, column: str = "height_m", **style: object) -> Trace:
@@ -51,24 +43,24 @@ def flight_figure(evaluation: Evaluation, points: int) -> Figure:
     used = rows[rows["range_verdict"].isin(ACCEPTED)]
     refused = rows[~rows["range_verdict"].isin((*ACCEPTED, ""))]
     margin_m = INTERVAL_SIGMAS * np.sqrt(rows["variance_m2"])
-    band = {"legendgroup": "interval", "hoverinfo": "skip", **line(COLOURS["adaptive"], 0)}
-    used_style = dots(COLOURS["range"]) if len(used) <= _MOST_DOTS else line(COLOURS["range"], 1)
+    band = {"legendgroup": "interval", "hoverinfo": "skip", **line("adaptive", 0)}
+    used_style = dots("range") if len(used) <= _MOST_DOTS else line("range", 1)
     data = [
         trace("", times_s, rows["height_m"] - margin_m, points // 2, showlegend=False, **band),
         trace("95 % interval", times_s, rows["height_m"] + margin_m, points // 2, **band)
         | {"fill": "tonexty", "fillcolor": "rgba(0,96,176,0.18)"},
-        track("barometer", shifted(logged.barometer), opacity=0.6)
-        | line(COLOURS["barometer"], 0.8),
+        track("barometer", shifted(logged.barometer), opacity=0.6, **line("barometer", 0.8)),
         track("range", used, "reading_m", **used_style),
-        track("estimate", rows, **line(COLOURS["adaptive"], 1.6)),
-        track("altitude", rows, "altitude_m", visible="legendonly", **line(COLOURS["muted"])),
-        track("vertical speed", rows, "speed_mps", yaxis="y2", showlegend=False)
-        | line(COLOURS["adaptive"], 1),
+        track("estimate", rows, **line("adaptive", 1.6)),
+        track("altitude", rows, "altitude_m", visible="legendonly", **line("muted")),
+        track(
+            "vertical speed", rows, "speed_mps", yaxis="y2", showlegend=False, **line("adaptive", 1)
+        ),
     ]
     shown_m = [rows["height_m"].min(), rows["height_m"].max()]
     if logged.is_truth:
         truth = logged.track.assign(height_m=logged.track["height_m"] + logged.mounting_offset_m)
-        data.append(track("truth + offset", truth, **line(COLOURS["reference"], 1, dash="dot")))
+        data.append(track("truth + offset", truth, **line("reference", 1, dash="dot")))
         shown_m += truth["height_m"].quantile([0.001, 0.999]).tolist()
     peers = {
         "height": series(flight.rows, "peer_height_m"),
@@ -76,21 +68,19 @@ def flight_figure(evaluation: Evaluation, points: int) -> Figure:
     }
     for (what, peer), dash in zip(peers.items(), ("solid", "dash"), strict=True):
         if len(peer):
-            data.append(track(f"autopilot's {what}", peer, **line(COLOURS["autopilot"], dash=dash)))
+            data.append(track(f"autopilot's {what}", peer, **line("autopilot", dash=dash)))
     pad_m = 0.2 * np.ptp(shown_m) + 0.3
     low_m, high_m = float(min(shown_m) - pad_m), float(max(shown_m) + pad_m)
     data += _rejected(refused["time_s"] - zero_s, refused["reading_m"], low_m, high_m)
     panels = [(360.0, axis("height (m)", range=[low_m, high_m])), (80.0, axis("speed (m/s)"))]
     if len(tilts := series(flight.rows, "tilt_rad", "tilt")):
         tilts["tilt"] = np.degrees(tilts["tilt"])
-        data.append(
-            track("tilt", tilts, "tilt", yaxis="y3", showlegend=False) | line(COLOURS["muted"])
-        )
+        data.append(track("tilt", tilts, "tilt", yaxis="y3", showlegend=False, **line("muted")))
         panels.append((60.0, axis("tilt (°)", rangemode="tozero")))
     marked, lane_axis = lanes(evaluation), f"y{len(panels) + 1}"
     for place, (name, (when, colour)) in enumerate(marked.items()):
         at_s = _spread(times_s[when].to_numpy(), times_s.max() / min(_MOST_MARKS, points // 4))
-        marks = dots(colour, 7, symbol="line-ns", line={"width": 2, "color": colour})
+        marks = dots(colour, 7, symbol="line-ns", **line(colour, 2))
         places = np.full(len(at_s), place)
         data.append(trace(name, at_s, places, points, yaxis=lane_axis, showlegend=False, **marks))
     ticks = {"tickvals": list(range(len(marked))), "ticktext": list(marked), "fixedrange": True}
@@ -106,21 +96,16 @@ def flight_figure(evaluation: Evaluation, points: int) -> Figure:
 
 def _rejected(times_s: pd.Series, heights_m: pd.Series, low_m: float, high_m: float) -> list[Trace]:
     """Crosses, and arrowheads at the edge for those that lie off the axis."""
-    inset_m, style = 0.015 * (high_m - low_m), {"line": {"width": 1, "color": COLOURS["fault"]}}
+    inset_m = 0.015 * (high_m - low_m)
     edged_m = heights_m.clip(low_m + inset_m, high_m - inset_m).where(np.isfinite(heights_m))
     kinds = {
         "rejected range": (edged_m == heights_m, "x-thin"),
         "rejected, above the plot": (edged_m < heights_m, "triangle-up"),
         "rejected, below the plot": (edged_m > heights_m, "triangle-down"),
     }
+    style = partial(dots, "fault", 6, **line("fault", 1))
     return [
-        trace(
-            name,
-            times_s[it],
-            edged_m[it],
-            _MOST_MARKS,
-            **dots(COLOURS["fault"], 6, symbol=symbol, **style),
-        )
+        trace(name, times_s[it], edged_m[it], _MOST_MARKS, **style(symbol=symbol))
         for name, (it, symbol) in kinds.items()
         if it.any()
     ]
@@ -131,19 +116,19 @@ def lanes(evaluation: Evaluation) -> dict[str, tuple[pd.Series, str]]:
     rows, log = evaluation.replayed.estimates, evaluation.logged.flight.rows
     states = log.reindex(columns=["armed", "landed", "flight_mode"]).ffill().loc[rows.index]
     flown = states["flight_mode"]
-    lanes = {name: (states[name] == 1, COLOURS["autopilot"]) for name in ("armed", "landed")}
+    lanes = {name: (states[name] == 1, "autopilot") for name in ("armed", "landed")}
     for name in filter(None, flown.dropna().unique()[:_MOST_MODES]):
         # Plotly would take a log's text for markup.
-        lanes[f"flown in {escape(str(name)[:20])}"] = flown == name, COLOURS["autopilot"]
-    lanes |= {f"mode: {it.value}": (rows["mode"] == it.value, COLOURS["muted"]) for it in Mode}
+        lanes[f"flown in {escape(str(name)[:20])}"] = flown == name, "autopilot"
+    lanes |= {f"mode: {it.value}": (rows["mode"] == it.value, "muted") for it in Mode}
     for sensor in ("range", "pressure"):
         for reason in (each.value for each in Verdict if each.value not in ACCEPTED):
-            lanes[f"{sensor}: {reason}"] = rows[f"{sensor}_verdict"] == reason, COLOURS["fault"]
+            lanes[f"{sensor}: {reason}"] = rows[f"{sensor}_verdict"] == reason, "fault"
     lanes |= {
-        "terrain step": (rows["terrain_steps"].diff() > 0, _OTHER_COLOUR),
-        "new origin": (rows["resets"].diff() > 0, _OTHER_COLOUR),
-        "sensors disagree": (rows["sensors_disagree"], _OTHER_COLOUR),
-        "status invalid": (~rows["valid"], COLOURS["fault"]),
+        "terrain step": (rows["terrain_steps"].diff() > 0, "other"),
+        "new origin": (rows["resets"].diff() > 0, "other"),
+        "sensors disagree": (rows["sensors_disagree"], "other"),
+        "status invalid": (~rows["valid"], "fault"),
     }
     return {name: lane for name, lane in lanes.items() if lane[0].any()}
 
@@ -173,17 +158,15 @@ def comparison_figure(evaluation: Evaluation, points: int) -> Figure:
     for name, score in evaluation.scores.items():
         held = held_at(evaluation.tracks[name], reference.times_s)
         errors_m = held["height_m"].to_numpy() - reference.heights_m - score.offset_m
-        style = line(COLOURS.get(name, _OTHER_COLOUR), 1.8 if name == subject else 1)
+        style = line(name, 1.8 if name == subject else 1)
         shown = name in (subject, "autopilot", "ekf") or not METHODS[name].onboard
         data.append(broken(METHODS[name].label, errors_m, visible=shown or "legendonly", **style))
         if name == subject:
             margin_m = INTERVAL_SIGMAS * np.sqrt(held["variance_m2"].to_numpy())
-            bound = {"legendgroup": "interval", **line(COLOURS["muted"], 1, dash="dot")}
+            bound = {"legendgroup": "interval", **line("muted", 1, dash="dot")}
             data.append(broken("its 95 % interval", margin_m, **bound))
             data.append(broken("its 95 % interval", -margin_m, showlegend=False, **bound))
-            reach_m = 1.3 * max(
-                np.nanpercentile(abs(errors_m), 99.5), np.nanpercentile(margin_m, 90)
-            )
-    panels = [(1.0, axis("estimate - reference (m)", range=[-float(reach_m), float(reach_m)]))]
+            reach_m = max(np.nanpercentile(abs(errors_m), 99.5), np.nanpercentile(margin_m, 90))
+    panels = [(1.0, axis("estimate - reference (m)", range=[-1.3 * reach_m, 1.3 * reach_m]))]
     caption = "Each method after its offset. Click the legend to show the others."
     return Figure(title, caption, data, layout(time_axis(evaluation), panels, 340))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ssl_height_fusion.analysis import hiding
-from ssl_height_fusion.analysis.evaluation.reference import Reference
+from ssl_height_fusion.analysis.evaluation.reference import Reference, despiked, gapped
 from ssl_height_fusion.analysis.evaluation.scores import score
 from ssl_height_fusion.analysis.replay import replay
 from ssl_height_fusion.analysis.smoothing.chain import TRUTH, Factor, Link, forward
@@ -28,6 +28,8 @@ _CLAMP_EVERY_S = 0.5  # any denser, and the loss is about the truth's smoothness
 _TRUTH_M2, _DESPIKED_M2 = 0.01**2, 0.03**2
 _LEAST_DELAY_S, _MOST_DELAY_S = 0.02, 0.5
 _TIMED_INTERVAL_S = 0.25  # between slower readings, interpolation passes for a delay
+
+_Replayed = dict[tuple[int, str], Values]  # what a flight taught, by its id and the starting values
 
 
 class Tuning(NamedTuple):
@@ -59,11 +61,12 @@ def tune(
     settings = dict(settings or {})
     loss, flights, warnings = _choose([check.aloft(each, settings) for each in flights], loss)
     progress(f"[1/5] learning from all of the flight ({loss})")
-    values = learn(flights, settings, loss)
+    replayed: _Replayed = {}
+    values = learn(flights, settings, loss, replayed)
     halves, moments = check.folds(flights, settings), []
     for stage, (taught, held_out) in ((2, halves), (4, halves[::-1])):
         progress(f"[{stage}/5] learning from one half")
-        tuned = settings | learn(taught, settings, loss)
+        tuned = settings | learn(taught, settings, loss, replayed)
         progress(f"[{stage + 1}/5] checking on the other half")
         moments.append(check.errors(check.trials(held_out, settings), settings, tuned))
     if any(each.empty for each in moments):
@@ -95,15 +98,20 @@ def _choose(found: list[Reference], loss: str) -> tuple[str, list[Flight], tuple
     return loss, [each.flight for each in usable], tuple(warnings)
 
 
-def learn(flights: Sequence[Flight], settings: Values, loss: str) -> dict[str, object]:
-    """Parameter values from these flights, unchecked."""
+def learn(
+    flights: Sequence[Flight], settings: Values, loss: str, replayed: _Replayed | None = None
+) -> dict[str, object]:
+    """Parameter values from these flights, unchecked. `replayed` saves making a replay twice."""
+    replayed = {} if replayed is None else replayed
     references = [check.aloft(flight, settings) for flight in flights]
     values: dict[str, object] = {}
     if not references[0].parameters.range_delay_s and (delay_s := _delay_s(references)):
         values["range_delay_s"] = delay_s
 
     for flight in flights:
-        values |= _learned_in(flight, {**settings, **values})
+        if (key := (id(flight), repr(values))) not in replayed:
+            replayed[key] = _learned_in(flight, {**settings, **values})
+        values |= replayed[key]
 
     share = _MOST_TICKS // len(flights)
     chain = [
@@ -137,8 +145,8 @@ def clamped(reference: Reference, settings: Values, loss: str) -> list[Link]:
 
     Without truth that is the hidden range, so that no reading is both target and evidence.
     """
-    flight, gaps = check.gapped(reference.flight, check.GAP_STARTS_S[1])
-    chain = max(forward(flight, settings)[1], key=len)
+    gaps = check.gaps_from(reference.flight, check.GAP_STARTS_S[1])
+    chain = max(forward(gapped(reference.flight, gaps), settings)[1], key=len)
     times_s = np.array([link.time_s for link in chain])
     heights_m = reference.heights_m + reference.mounting_offset_m
     if loss == "self":
@@ -158,8 +166,7 @@ def _delay_s(references: Sequence[Reference]) -> float:
     lags_s = []
     for each in references:
         if each.is_truth and each.ranges["time_s"].diff().median() < _TIMED_INTERVAL_S:
-            despiked = each.ranges.assign(height_m=hiding.despiked(*each.ranges.to_numpy().T))
-            found = score(despiked.dropna(), each)
+            found = score(despiked(each.ranges), each)
             lags_s += [found.lag_s] if found and found.lag_s is not None else []
     lag_s = float(np.median(lags_s or [0.0]))
     return lag_s if _LEAST_DELAY_S <= lag_s <= _MOST_DELAY_S else 0.0

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ssl_height_fusion.analysis import hiding
-from ssl_height_fusion.analysis.evaluation.reference import Reference, as_logged
+from ssl_height_fusion.analysis.evaluation.reference import Reference, as_logged, gapped
 from ssl_height_fusion.analysis.evaluation.scores import held_at
 from ssl_height_fusion.analysis.replay import flight_parameters, replay
 from ssl_height_fusion.core.errors import HeightFusionError
@@ -26,12 +26,9 @@ def aloft(flight: Flight, settings: Values) -> Reference:
     return as_logged(flight, flight_parameters(flight, settings)).in_flight()
 
 
-def gapped(flight: Flight, start_s: float) -> tuple[Flight, hiding.Windows]:
-    """With every range hidden now and then, from this long after the first row."""
-    times_s = flight.rows["time_s"].to_numpy()
-    gaps, ranges = hiding.Windows(times_s[0] + start_s), flight.rows.filter(regex=r"^range\d?_m$")
-    ranges = ranges.apply(hiding.with_outages, raw=True, args=(gaps.contain(times_s),))
-    return replace(flight, rows=flight.rows.assign(**ranges)), gaps
+def gaps_from(flight: Flight, start_s: float) -> hiding.Windows:
+    """The first begins this long after the first row."""
+    return hiding.Windows(flight.rows["time_s"].iloc[0] + start_s)
 
 
 def folds(flights: Sequence[Flight], settings: Values) -> tuple[list[Flight], list[Flight]]:
@@ -69,7 +66,8 @@ def errors(flights: Sequence[Flight], before: Values, after: Values) -> pd.DataF
 
 
 def _errors(reference: Reference, start_s: float, before: Values, after: Values) -> pd.DataFrame:
-    (flight, gaps), times_s = gapped(reference.flight, start_s), reference.times_s
+    gaps, times_s = gaps_from(reference.flight, start_s), reference.times_s
+    flight = gapped(reference.flight, gaps)
     early = times_s < times_s.min(initial=np.inf) + EARLY_S
     table = pd.DataFrame({"hidden": gaps.contain(times_s), "early": early})
     for name, values in (("before_m", before), ("after_m", after)):

@@ -34,21 +34,18 @@ def loss(chain: Sequence[Link], log_ratios: Floats, surrogate: bool) -> tuple[fl
     of_kind, of_source = np.ones(TRUTH + 1), np.ones(len(Sources._fields))
     kinds, sources = list(_KINDS.values()), list(_SOURCES.values())
     of_kind[kinds], of_source[sources] = np.split(np.exp(log_ratios), [len(kinds)])
+
+    def scaled(link: Link, clamped: bool) -> Link:
+        factors = [
+            each._replace(variance_m2=each.variance_m2 * of_kind[each.kind])
+            for each in link.factors
+            if clamped or each.kind != TRUTH
+        ]
+        return link._replace(variances=link.variances * of_source, factors=factors)
+
     total, slope = 0.0, np.zeros(len(ENTRIES))
     for sign, clamped in [(-1.0, True)] + [(1.0, False)] * (not surrogate):
-        solution = solve(
-            [
-                link._replace(
-                    variances=link.variances * of_source,
-                    factors=[
-                        each._replace(variance_m2=each.variance_m2 * of_kind[each.kind])
-                        for each in link.factors
-                        if clamped or each.kind != TRUTH
-                    ],
-                )
-                for link in chain
-            ]
-        )
+        solution = solve([scaled(link, clamped) for link in chain])
         total += sign * solution.log_z
         slope += sign * np.append(solution.by_kind[kinds], solution.by_source[sources])
     return total, slope
