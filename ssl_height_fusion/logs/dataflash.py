@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 from tempfile import NamedTemporaryFile
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,11 +18,7 @@ _MAGIC, _HEADER_BYTES = b"\xa3\x95", 3
 _LONGEST_MESSAGE_BYTES = 255  # healthy logs end in the middle of one
 _TEXT_FIELDS = ("Name", "Message")
 _STDERR = 2
-
-
-class Messages(NamedTuple):
-    tables: dict[str, pd.DataFrame]  # by the type's name, in the units that pymavlink gives
-    damaged: bool
+Tables = dict[str, pd.DataFrame]  # by the type's name, in the units that pymavlink gives
 
 
 class _Index(DFReader_binary):  # type: ignore[misc]
@@ -31,15 +26,15 @@ class _Index(DFReader_binary):  # type: ignore[misc]
         """Time since boot will do, so don't search the log for a GPS fix."""
 
 
-def read_messages(data: bytes, names: Collection[str]) -> Messages:
-    """The log's messages of these types."""
-    messages = _binary(data, names) if data.startswith(_MAGIC) else _text(data, names)
-    if not messages.tables:
+def read_messages(data: bytes, names: Collection[str]) -> tuple[Tables, bool]:
+    """The log's messages of these types, and whether it is damaged."""
+    tables, damaged = _binary(data, names) if data.startswith(_MAGIC) else _text(data, names)
+    if not tables:
         raise HeightFusionError("not an ArduPilot log: give its .BIN, or Mission Planner's .log")
-    return messages
+    return tables, damaged
 
 
-def _binary(data: bytes, names: Collection[str]) -> Messages:
+def _binary(data: bytes, names: Collection[str]) -> tuple[Tables, bool]:
     """pymavlink finds the messages, and numpy decodes all of one type at once."""
     with NamedTemporaryFile() as copy:  # pymavlink takes only a file, and crawls over padding
         Path(copy.name).write_bytes(data)
@@ -65,10 +60,10 @@ def _binary(data: bytes, names: Collection[str]) -> Messages:
                 columns[field] = cells.astype(float) * (layout.msg_mults[place] or 1.0)
         tables[layout.name] = pd.DataFrame(columns)
     found_bytes = sum(len(offsets[number]) * layout.len for number, layout in layouts.items())
-    return Messages(tables, len(data.rstrip(b"\0\xff")) - found_bytes > _LONGEST_MESSAGE_BYTES)
+    return (tables, len(data.rstrip(b"\0\xff")) - found_bytes > _LONGEST_MESSAGE_BYTES)
 
 
-def _text(data: bytes, names: Collection[str]) -> Messages:
+def _text(data: bytes, names: Collection[str]) -> tuple[Tables, bool]:
     lines = defaultdict(list)
     # What follows the last newline is cut off.
     for line in data.decode("utf-8-sig", "replace").split("\n")[:-1]:
@@ -83,7 +78,7 @@ def _text(data: bytes, names: Collection[str]) -> Messages:
             whole = [row for row in rows if len(row) == len(fields)]
             damaged |= len(whole) < len(rows)
             tables[name] = pd.DataFrame(whole, columns=fields, dtype=object).apply(_typed)
-    return Messages(tables, damaged)
+    return tables, damaged
 
 
 def _typed(cells: pd.Series) -> pd.Series:

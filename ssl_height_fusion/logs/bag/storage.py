@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from operator import itemgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
 
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.logs.bag.salvage import Channel, Salvage, zstd
@@ -17,13 +17,11 @@ _MAX_MESSAGES = 10_000_000  # in a file, of the wanted topics: seven hours at 40
 Wanted = Callable[[str, str], bool]  # by a topic and its type
 
 
-class Contents(NamedTuple):
-    channels: list[Channel]  # every one, but only the wanted ones have their messages
-    damaged: list[str]  # the files of which a part is missing
+def load(path: Path, wanted: Wanted, warnings: list[str]) -> tuple[list[Channel], list[str]]:
+    """Every channel of a bag's file or folder, and the files of which a part is missing.
 
-
-def load(path: Path, wanted: Wanted, warnings: list[str]) -> Contents:
-    """Read a bag's file, or all the files in its folder."""
+    Only the wanted channels have their messages.
+    """
     joined: dict[tuple[str, str], Channel] = {}
     damaged = []
     for file in _files(path, warnings) if path.is_dir() else [path]:
@@ -38,23 +36,15 @@ def load(path: Path, wanted: Wanted, warnings: list[str]) -> Contents:
             first.messages.extend(each.messages)
     for each in joined.values():
         each.messages.sort(key=itemgetter(0))
-    return Contents(list(joined.values()), damaged)
+    return list(joined.values()), damaged
 
 
 def _healthy(path: Path, wanted: Wanted) -> list[Channel] | None:
     if Path(f"{path}-wal").exists():  # rosbags would miss the last messages, which are there
         return None
+    ros1 = path.suffix.lower() == ".bag"
     try:
-        reader: Any
-        if ros1 := path.suffix.lower() == ".bag":
-            from rosbags import rosbag1
-
-            reader = rosbag1.Reader(path)
-        else:
-            from rosbags import rosbag2
-
-            reader = rosbag2.Reader(path)
-        with reader:
+        with import_module("rosbags.rosbag1" if ros1 else "rosbags.rosbag2").Reader(path) as reader:
             channels = {
                 each.id: Channel(each.topic, each.msgtype, each.msgdef.data if ros1 else "", [])
                 for each in reader.connections
