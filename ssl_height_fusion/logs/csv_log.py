@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +49,7 @@ def read(name: str, data: bytes, options: ReadOptions) -> Flight:
     units = {each: header.names[place].rpartition("_")[2] for each, place in places.items()}
     units = {each: unit for each, unit in units.items() if unit in UNITS[each]}
     if rows["time_s"].dropna()[:1].astype(str).str.match(DATE).any():
-        options = ReadOptions(options.use, {**options.units, "time": "s"})
+        options = replace(options, units={**options.units, "time": "s"})
     elif "time" not in {*units, *options.use, *options.units}:
         raise HeightFusionError(
             "the time has no unit: add one, as in --unit time=s, or write dates as 2025-06-30T14:05"
@@ -83,7 +84,7 @@ def _places(header: Header, quantity: str, options: ReadOptions) -> list[int]:
         wanted = {_plain(options.use[quantity])}
     else:
         wanted = {f"{quantity}_{unit}".rstrip("_") for unit in UNITS[quantity]}
-        wanted |= {quantity} if quantity in options.units else set()
+        wanted |= {quantity} if options.gives_unit(quantity) else set()
         wanted = wanted.intersection(header.names) or _OTHER_NAMES.get(quantity, set())
     return [place for place, name in enumerate(header.names) if name in wanted]
 

@@ -7,6 +7,8 @@ from typing import Any
 
 import pandas as pd
 
+MOUNTING = "_position_m", "_rotation_rad"  # how the names of its parameters end
+
 
 @dataclass(frozen=True)
 class Flight:
@@ -38,7 +40,7 @@ class Flight:
             name: value
             for values in (self.parameters, *self.parameter_changes().values())
             for name, value in values.items()
-            if name.endswith(("_position_m", "_rotation_rad"))
+            if name.endswith(MOUNTING)
         }
 
     def parameter_changes(self) -> dict[int, dict[str, object]]:
@@ -48,4 +50,5 @@ class Flight:
 
     def fingerprint(self) -> str:
         """The same for the same samples."""
-        return f"{pd.util.hash_pandas_object(self.rows).sum():x}"
+        samples = self.rows.drop(columns="command", errors="ignore")
+        return f"{pd.util.hash_pandas_object(samples).sum():x}"

@@ -27,15 +27,20 @@ UNITS: dict[str, dict[str, float]] = {
 }
 COLUMNS = {name: f"{name}_{next(iter(units))}".rstrip("_") for name, units in UNITS.items()}
 NOTHING = "none"
+_RANGE_OF_LIMIT = {name + end: name for name in RANGE_NAMES for end in ("_min", "_max")}
 _OF_THE_IMU = ("accel_z", "tilt", "up_x", "up_y")
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """`use` names a topic, column or sensor instance for a quantity; `units` gives its unit."""
+    """`use` names a topic, column or sensor instance for a quantity; `units` gives its unit.
+
+    `parameters` are those that the user has set, of which `base_frame` and mountings matter here.
+    """
 
     use: Mapping[str, str] = field(default_factory=dict)
     units: Mapping[str, str] = field(default_factory=dict)
+    parameters: Mapping[str, object] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         _check_names("--use", self.use, [*UNITS, "imu"])
@@ -52,9 +57,17 @@ class ReadOptions:
         owner = "imu" if quantity in _OF_THE_IMU else quantity
         return quantity != "time" and NOTHING in (self.use.get(quantity), self.use.get(owner))
 
+    def gives_unit(self, quantity: str) -> bool:
+        return quantity in self.units or _RANGE_OF_LIMIT.get(quantity) in self.units
+
     def converted(self, rows: pd.DataFrame, stated: Mapping[str, str]) -> pd.DataFrame:
         """The rows in a Flight's units, from the user's or else from those that the log states."""
-        for quantity, unit in {**stated, **self.units}.items():
+        of_limits = {  # they go with their range, unless the log sets them apart from it
+            limit: self.units[name]
+            for limit, name in _RANGE_OF_LIMIT.items()
+            if name in self.units and stated.get(limit) in (None, stated.get(name))
+        }
+        for quantity, unit in {**stated, **of_limits, **self.units}.items():
             column, unit = COLUMNS[quantity], unit.lower()
             if column in rows and unit:
                 values = rows[column] * UNITS[quantity][unit]

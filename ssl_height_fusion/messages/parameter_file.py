@@ -11,14 +11,25 @@ from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.messages.settings import NODE_NAME, NodeSettings
 
 _SECTION = "ros__parameters"
+ANY_NAMESPACE = "/**"
 OF_EVERY_NODE = ("use_sim_time", "qos_overrides", "start_type_description_service")
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _MAX_BYTES = 1_000_000
 _MAX_DEPTH = 8
 
 
-def read_parameter_file(path: Path, node_name: str = NODE_NAME) -> dict[str, object]:
-    """The values that the node would take from this file."""
+def read_parameter_file(path: Path) -> dict[str, object]:
+    """The values that the node would take from this file, which has to be for one vehicle."""
+    vehicles = read_vehicles(path, NODE_NAME)
+    if len(named := sorted(vehicles.keys() - {ANY_NAMESPACE})) > 1:
+        raise HeightFusionError(
+            f"{path} is for several vehicles ({', '.join(named)}): give a copy with only one"
+        )
+    return vehicles[named[0] if named else ANY_NAMESPACE]
+
+
+def read_vehicles(path: Path, node_name: str) -> dict[str, dict[str, object]]:
+    """For each namespace that the file names, the values that the node would take there."""
     if path.stat().st_size > _MAX_BYTES:
         raise HeightFusionError(f"{path} is over 1 MB: give a ROS parameter file")
     try:
@@ -26,17 +37,23 @@ def read_parameter_file(path: Path, node_name: str = NODE_NAME) -> dict[str, obj
     except yaml.YAMLError as error:
         reason = " ".join(str(error).split())[:200]
         raise HeightFusionError(f"{path} is not valid YAML: correct it ({reason})") from None
-    sections = list(_sections(document, "", path))
-    ours = [values for node, values in sections if fnmatchcase(node_name, node.split("/")[-1])]
+    ours = [
+        (_namespace(node), values)
+        for node, values in _sections(document, "", path)
+        if fnmatchcase(node_name, node.split("/")[-1])
+    ]
     if not ours:
         raise HeightFusionError(
             f"{path} has nothing for this node: put the values under '/**:' and '{_SECTION}:'"
         )
     return {
-        name: typed(name, value)
-        for values in ours
-        for name, value in values.items()
-        if name.split(".")[0] not in OF_EVERY_NODE
+        vehicle: {
+            name: typed(name, value)
+            for namespace, values in ours
+            for name, value in values.items()
+            if namespace in (vehicle, ANY_NAMESPACE) and name.split(".")[0] not in OF_EVERY_NODE
+        }
+        for vehicle, _ in ours
     }
 
 
@@ -53,6 +70,11 @@ def typed(name: str, value: object) -> object:
         return float(value) if isinstance(default, float) and isinstance(value, str) else value
     except (TypeError, ValueError):
         return value
+
+
+def _namespace(node: str) -> str:
+    namespace, _, name = node.lstrip("/").rpartition("/")
+    return f"/{namespace}" if (namespace or name).strip("*/") else ANY_NAMESPACE
 
 
 def _sections(tree: object, node: str, path: Path) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -6,6 +6,8 @@ from typing import Any
 from ssl_height_fusion.core.timeline import SECOND_NS
 
 GRAVITY_MPS2 = 9.80665
+# As the variance of an Imu's roll and pitch: the tilt's size is known, but not its direction.
+ANY_DIRECTION_RAD2 = math.pi**2
 _ABSENT = -1.0  # in the first cell of an Imu's covariance
 _LEVELLING_S = 2.0  # longer than a manoeuvre, and too short for a gyro's bias to add up
 _USUAL_IMU_STEP_S = 0.01  # for messages whose stamps don't tell
@@ -98,7 +100,10 @@ class ImuReader:
         up_x, up_y = 2.0 * (x * z - w * y) / norm, 2.0 * (y * z + w * x) / norm
         up_z = (w * w - x * x - y * y + z * z) / norm
         accel_z_mps2 = up_x * force_x + up_y * force_y + up_z * force_z - GRAVITY_MPS2
-        return accel_z_mps2, math.atan2(math.hypot(up_x, up_y), up_z), up_x, up_y
+        tilt_rad = math.atan2(math.hypot(up_x, up_y), up_z)
+        if orientation_mark == ANY_DIRECTION_RAD2:
+            return accel_z_mps2, tilt_rad, 0.0, 0.0
+        return accel_z_mps2, tilt_rad, up_x, up_y
 
     def _along_gravity(
         self, stamp_ns: int, turn_radps: tuple[float, ...], force: tuple[float, ...]

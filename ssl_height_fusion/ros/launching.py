@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.core.parameters import RANGE_NAMES
-from ssl_height_fusion.messages.parameter_file import read_parameter_file, typed
+from ssl_height_fusion.messages.parameter_file import ANY_NAMESPACE, read_vehicles, typed
 from ssl_height_fusion.messages.settings import NODE_NAME, NodeSettings
 
 _RESPAWN_DELAY_S = 1.0  # so that a node that can't start doesn't take the whole processor
@@ -84,7 +84,9 @@ def node_arguments(
     ros_arguments, from_file = [], {}
     if "params" in given:
         path = Path(given["params"]).expanduser()
-        from_file = read_parameter_file(path, given.get("node_name", NODE_NAME))
+        vehicles = read_vehicles(path, given.get("node_name", NODE_NAME))
+        namespace = "/" + given.get("namespace", "").strip("/")
+        from_file = vehicles.get(namespace, vehicles.get(ANY_NAMESPACE, {}))
         ros_arguments += ["--params-file", str(path)]
     values = {name: value for name, value in (defaults or {}).items() if name not in from_file}
     values |= {name: typed(name, given[name]) for name in PARAMETERS if name in given}

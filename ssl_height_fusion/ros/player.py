@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import repeat
-from types import SimpleNamespace
 from typing import Any
 
 from builtin_interfaces.msg import Time
@@ -50,10 +49,8 @@ class Player(Node):  # type: ignore[misc]
         self._stop = stop
         rows = flight.rows.reset_index(drop=True)
         self._shift_s = stamp_shift_s(flight)
-        store = SimpleNamespace(
-            types={name: partial(_build, kind) for name, kind in _TYPES.items()}
-        )
-        self._topics = Messages(store).of_flight(rows)
+        types = {name: partial(_build, kind) for name, kind in _TYPES.items()}
+        self._topics = Messages(types).of_flight(rows)
         names = [each.name.lstrip("/") for each in self._topics]
         self._names = [self.resolve_topic_name(name) for name in (*names, "/clock")]
         self._wait(_DISCOVERY_S, lambda: self._refuse_others(ours=0))

@@ -12,7 +12,7 @@ from rclpy.parameter import Parameter
 
 from ssl_height_fusion.core.declaration import Declaration
 from ssl_height_fusion.core.errors import HeightFusionError
-from ssl_height_fusion.messages.parameter_file import OF_EVERY_NODE, read_parameter_file
+from ssl_height_fusion.messages.parameter_file import OF_EVERY_NODE, read_vehicles
 from ssl_height_fusion.messages.settings import NodeSettings
 
 
@@ -20,8 +20,8 @@ def given_values(node: Node) -> dict[str, object]:
     """The parameters that the node was started with. ROS would ignore a misplaced one."""
     given = node._parameter_overrides
     for path in (Path(path) for flag, path in pairwise(sys.argv) if flag == "--params-file"):
-        values = read_parameter_file(path, node.get_name())
-        if values and values.keys().isdisjoint(given):  # as under an unexpected namespace
+        names = set().union(*read_vehicles(path, node.get_name()).values())
+        if names and names.isdisjoint(given):  # as under an unexpected namespace
             name = node.get_fully_qualified_name()
             raise HeightFusionError(f"{path} doesn't apply to {name}: head it with '/**:'")
     return {name: _plain(it) for name, it in given.items() if not name.startswith(OF_EVERY_NODE)}

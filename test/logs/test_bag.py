@@ -446,3 +446,19 @@ def test_a_full_disk_is_an_error_of_one_line_that_leaves_nothing(tmp_path):
         done = subprocess.run(words, capture_output=True, text=True, timeout=60)
         assert (done.returncode, done.stderr.count("\n")) == (1, 1), done.stderr
         assert "space" in done.stderr and [each.name for each in tmp_path.iterdir()] == ["a"]
+
+
+def test_a_ranges_unit_is_that_of_its_limits_too(tmp_path):
+    in_cm = {"range": 100 * RANGES_M, "min_range": 20.0, "max_range": 800.0}
+    bag = record(tmp_path / "a", [*topic("/sonar", RANGE, in_cm), *sensors()[COUNT:]])
+    assert_sensors(flight := read_flight(bag, ReadOptions(units={"range": "cm"})))
+    assert flight.rows.loc[0, ["range_min_m", "range_max_m"]].tolist() == [0.2, 8.0]
+
+
+def test_a_tilt_without_a_direction_is_given_none_by_a_bag(tmp_path):
+    flight = Simulation(imu=Imu(), start_m=2.0).hover(3).flight()
+    rows = flight.rows.drop(columns=["up_x", "up_y"], errors="ignore").assign(tilt_rad=0.3)
+    flight = replace(flight, rows=rows, parameters={"range_position_m": (0.5, 0.0, 0.0)})
+    save_flight(flight, tmp_path / "a.mcap")
+    for each in (flight, read_flight(tmp_path / "a.mcap")):
+        assert replay(each)["height_m"].iloc[-1] == pytest.approx(2 * np.cos(0.3), abs=0.04)

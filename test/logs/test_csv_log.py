@@ -220,3 +220,18 @@ def test_every_input_and_the_mounting_survive_a_conversion(read, tmp_path, name)
 def test_a_flight_mode_is_never_written_as_a_formula(read, tmp_path):
     save_flight(read(EVERYTHING.replace("Hold, 2", "=1+1")), tmp_path / "copy.csv")
     assert pd.read_csv(tmp_path / "copy.csv")["flight_mode"][0] == "'=1+1"
+
+
+@pytest.mark.parametrize(
+    ("titles", "cells", "units"),
+    [
+        ("range_m,range_max_m", "125,400", {"range": "cm"}),
+        ("range,range_max", "125,400", {"range": "cm"}),
+        ("range,range_max_m", "125,4", {"range": "cm"}),
+        ("range_cm,range_max_m", "125,4", {"range": "cm"}),
+        ("range_m,range_max_m", "125,4", {"range": "cm", "range_max": "m"}),
+    ],
+)
+def test_a_limit_takes_its_ranges_unit_unless_it_has_its_own(read, titles, cells, units):
+    rows = read(f"time_s,pressure_pa,{titles}\n0,101325,{cells}\n1,101325,,\n", units=units).rows
+    assert rows.loc[0, ["range_m", "range_max_m"]].tolist() == [1.25, 4.0]

@@ -56,6 +56,16 @@ def test_a_logs_mounting_gives_way_to_what_the_user_sets(tmp_path):
     ]
 
 
+def test_a_fleets_parameter_file_is_passed_on_for_ros_to_pick_from(tmp_path):
+    section = "/{}/height_fusion: {{ros__parameters: {{method: {}, {}}}}}\n".format
+    (path := tmp_path / "p.yaml").write_text(
+        section("uav1", "paper", "primary: pressure")
+        + section("uav2", "adaptive", "range_delay_s: 0.1")
+    )
+    arguments = node_arguments({"params": str(path), "namespace": "uav1"})
+    assert arguments["ros_arguments"] == ["--params-file", str(path)]
+
+
 def test_a_misspelt_argument_is_reported_but_a_parents_own_is_not():
     with pytest.raises(HeightFusionError, match="virtual_rnge: did you mean virtual_range"):
         list(misspelt(["range", "virtual_rnge"], ARGUMENTS, included=False))

@@ -16,6 +16,7 @@ from ssl_height_fusion.logs.flight import Flight
 from ssl_height_fusion.logs.options import ReadOptions
 from ssl_height_fusion.logs.output import ends
 from ssl_height_fusion.logs.streams import cut_off, merge
+from ssl_height_fusion.messages.settings import BASE_FRAME
 
 _REQUIRED = ("range", "pressure")
 
@@ -47,21 +48,26 @@ def read(path: Path, options: ReadOptions) -> Flight:
     rows = merge(on_one_clock(tables, sources, warnings))
     warnings += [cut_off(", ".join(damaged), rows)] if damaged else []
     simulated, mounting = b"ssl_height_fusion: simulated" in ends(path), {}
+    # In a bag that we wrote, the vehicle's frame has the usual name.
+    ours = simulated or b"ssl_height_fusion: recorded" in ends(path)
+    base_frame = BASE_FRAME if ours else str(options.parameters.get("base_frame", BASE_FRAME))
     try:
-        mounting = _mounting(channels, chosen)
+        mounting = _mounting(channels, chosen, base_frame)
     except ModuleNotFoundError as error:
         warnings.append(f"/tf_static is not used, as reading it needs {error.name}")
     types = {quantity: channel.kind for quantity, channel in chosen.items()}
     return Flight(path.resolve().name, rows, simulated, tuple(warnings), mounting, sources, types)
 
 
-def _mounting(channels: Iterable[Channel], chosen: Mapping[str, Channel]) -> dict[str, object]:
+def _mounting(
+    channels: Iterable[Channel], chosen: Mapping[str, Channel], base_frame: str
+) -> dict[str, object]:
     """Where the bag's static transforms put the sensors."""
     if not (static := [each for each in channels if each.topic.endswith("tf_static")]):
         return {}
     from ssl_height_fusion.messages.transforms import Transforms  # scipy is slow to load
 
-    tree = Transforms()
+    tree = Transforms(base_frame)
     for _, transform in (each for channel in static for each in decoding.transforms(channel)):
         tree.add(transform)
     return {

@@ -14,12 +14,13 @@ from ssl_height_fusion.core.parameters import RANGE_NAMES
 from ssl_height_fusion.core.records import Estimate
 from ssl_height_fusion.logs.options import COLUMNS
 from ssl_height_fusion.logs.streams import last_tilts
-from ssl_height_fusion.messages.readings import GRAVITY_MPS2
+from ssl_height_fusion.messages.readings import ANY_DIRECTION_RAD2, GRAVITY_MPS2
 from ssl_height_fusion.messages.recording import EVENTS
 from ssl_height_fusion.messages.settings import NODE_NAME, UNUSED_VARIANCE, NodeSettings
 
 _PACKAGES = ("std", "geometry", "sensor", "nav", "diagnostic", "tf2")  # each ends in _msgs
 _UNKNOWN, _ABSENT = np.zeros(9), np.array([-1.0] + [0.0] * 8)
+_UNDIRECTED = np.diag([ANY_DIRECTION_RAD2] * 3).ravel()
 _STATUS = ["valid", "mode", "explanation", "terrain_steps", "resets", "sensors_disagree"]
 _FRAMES = NodeSettings()
 _FLOAT32_MAX = 3.4e38
@@ -38,12 +39,12 @@ class Topic(NamedTuple):
 
 
 class Messages:
-    """Builds topics from `store.types`: message classes by name, which take fields in order."""
+    """Builds topics from `types`: message classes by name, which take fields in order."""
 
-    def __init__(self, store: Any) -> None:
-        ours = [name for name in store.types if name.partition("_msgs/")[0] in _PACKAGES]
+    def __init__(self, types: Mapping[str, Any]) -> None:
+        ours = [name for name in types if name.partition("_msgs/")[0] in _PACKAGES]
         self._names = {name.rpartition("/")[2]: name for name in ours}
-        self._new = SimpleNamespace(**{short: store.types[it] for short, it in self._names.items()})
+        self._new = SimpleNamespace(**{short: types[it] for short, it in self._names.items()})
         self._still = self._new.Vector3(0.0, 0.0, 0.0)
 
     def of_flight(self, rows: pd.DataFrame) -> list[Topic]:
@@ -125,9 +126,8 @@ class Messages:
             return new.Odometry(header, _FRAMES.level_frame, altitude, twist)
 
         def diagnostics(header: Any, valid: bool, mode: str, *rest: object) -> Any:
-            texts = list(
-                map(new.KeyValue, _STATUS, (str(it).lower() for it in (valid, mode, *rest)))
-            )
+            words = (str(it).lower() for it in (valid, mode, *rest))
+            texts = list(map(new.KeyValue, _STATUS, words))
             part = new.DiagnosticStatus(_OK if valid else _ERROR, NODE_NAME, mode, "", texts)
             return new.DiagnosticArray(header, [part])
 
@@ -160,7 +160,7 @@ class Messages:
         return self._new.Range(header, 0, 0.0, *in_float32, 0.0)
 
     def _imu(self, header: Any, accel_z_mps2: float, tilt_rad: float, *up: float) -> Any:
-        oriented = _UNKNOWN
+        oriented = _UNDIRECTED if tilt_rad and not any(up) else _UNKNOWN
         if math.isnan(tilt_rad):  # to claim "level" would turn over an IMU that is mounted z-down
             oriented, tilt_rad, up = _ABSENT, 0.0, (0.0, 0.0)
         heading = math.atan2(up[1], up[0])

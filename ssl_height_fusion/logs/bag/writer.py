@@ -38,7 +38,7 @@ def write_bag(flight: Flight, path: Path, estimates: pd.DataFrame | None, mark: 
     if is_stream(path):
         raise HeightFusionError(f"a bag can't be written to {path}: name a file or a folder")
     store = get_typestore(Stores.ROS2_JAZZY)
-    messages = Messages(store)
+    messages = Messages(store.types)
     topics = messages.of_mounting(flight.mounting, flight.rows) + messages.of_flight(flight.rows)
     topics += [] if estimates is None else messages.of_estimates(estimates)
     plugin = StoragePlugin.MCAP if path.suffix == ".mcap" else StoragePlugin.SQLITE3
