@@ -5,49 +5,24 @@ import gc
 import os
 import sys
 from importlib import import_module
-from typing import TYPE_CHECKING, NamedTuple
 
 from ssl_height_fusion.cli import live
 from ssl_height_fusion.cli.terminal import complain
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.logs.libraries import explain_missing
 
-if TYPE_CHECKING:
-    import typer
-
-
-class Command(NamedTuple):
-    module: str  # of this package; the command is its function of the same name
-    summary: str
-
-
 # These use typer. The live commands and this list's --help don't, as a vehicle needn't have it.
 OFFLINE = {
-    "evaluate": Command("evaluate", "Judge the estimator on your logs, beside its baselines."),
-    "replay": Command("offline", "Run the onboard estimator over a log."),
-    "smooth": Command("hindsight", "Estimate the height in hindsight, from a whole log."),
-    "tune": Command("hindsight", "Adapt the estimator to one vehicle, from its logs."),
-    "convert": Command("offline", "Turn any supported log into a ROS 2 bag or a CSV."),
-    "dataset": Command("research", "Download the paper's flight."),
-    "simulate": Command("research", "Write a simulated flight."),
-    "paper": Command("research", "Reproduce the paper's tables and figures."),
+    "evaluate": "Judge the estimator on your logs, beside its baselines.",
+    "replay": "Run the onboard estimator over a log.",
+    "smooth": "Estimate the height in hindsight, from a whole log.",
+    "tune": "Adapt the estimator to one vehicle, from its logs.",
+    "convert": "Turn any supported log into a ROS 2 bag or a CSV.",
+    "dataset": "Download the paper's flight.",
+    "simulate": "Write a simulated flight.",
+    "paper": "Reproduce the paper's tables and figures.",
 }
 _ALLOCATIONS_PER_COLLECTION = 100_000  # the default costs imports and replays a tenth of their time
-
-
-def build_app() -> "typer.Typer":
-    """The offline commands."""
-    import typer
-
-    app = typer.Typer(
-        add_completion=False,
-        rich_markup_mode=None,
-        pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    )
-    for name, command in OFFLINE.items():
-        app.command(name)(getattr(import_module(f"{__package__}.{command.module}"), name))
-    return app
 
 
 def main() -> None:
@@ -78,7 +53,7 @@ def main() -> None:
 def _run(name: str) -> None:
     if name in OFFLINE:
         gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
-        build_app()(prog_name="ssl-height")
+        import_module("ssl_height_fusion.cli.offline").app(prog_name="ssl-height")
     elif name == "node" and not {"-h", "--help"} & set(sys.argv):
         del sys.argv[1]
         import_module("ssl_height_fusion.ros.main").main()
@@ -90,7 +65,7 @@ def _run(name: str) -> None:
         parser.add_argument("--version", action="store_true", help="show the version and exit")
         commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
         live.declare(lambda name, text: commands.add_parser(name, help=text, description=text))
-        for each, command in OFFLINE.items():
-            commands.add_parser(each, help=command.summary)
+        for each, summary in OFFLINE.items():
+            commands.add_parser(each, help=summary)
         arguments = parser.parse_args(sys.argv[1:] or ["--help"])
         arguments.run(arguments)

@@ -1,8 +1,4 @@
-"""Options that several commands share.
-
-A command declares `log: Log, params: Params = None, set_: Set = None, use: Use = None,
-unit: Unit = None`, and calls `load_flight(log, use, unit)` and `load_settings(params, set_)`.
-"""
+"""Options that several commands share, and what they mean."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,7 +9,6 @@ from ssl_height_fusion.cli.terminal import pairs, progress, warn
 
 if TYPE_CHECKING:
     from ssl_height_fusion.logs.flight import Flight
-    from ssl_height_fusion.logs.options import ReadOptions
 
 _FORMATS = (
     "ROS 2 or ROS 1 bag, PX4 .ulg, ArduPilot .BIN or .log, CSV, recording or the paper's .mat"
@@ -46,35 +41,45 @@ Unit = Annotated[
         help="The log's unit for a quantity: range=cm, time=ms. Repeatable.",
     ),
 ]
+Force = Annotated[
+    bool, typer.Option("--force", help="Replace a file that isn't this command's earlier result.")
+]
+Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same numbers.")]
 
 
-def read_options(use: list[str] | None = None, unit: list[str] | None = None) -> "ReadOptions":
-    from ssl_height_fusion.logs.options import ReadOptions
+class Setup:
+    """How to read logs and run the estimator, checked as the node would check it.
 
-    return ReadOptions(pairs("--use", use), pairs("--unit", unit))
+    `parameters` are all that `--params` and `--set` give, and `settings` those of the estimator.
+    """
+
+    def __init__(
+        self, use: Use = None, unit: Unit = None, params: Params = None, set_: Set = None
+    ) -> None:
+        from ssl_height_fusion.core.parameters import Parameters
+        from ssl_height_fusion.logs.options import ReadOptions
+
+        known = Parameters.declarations()
+        self.parameters = _parameters(params, set_) if params or set_ else {}
+        self.settings = {name: value for name, value in self.parameters.items() if name in known}
+        self.options = ReadOptions(pairs("--use", use), pairs("--unit", unit), self.parameters)
+
+    def read(self, log: Path) -> "Flight":
+        """Read a log and print its warnings."""
+        from ssl_height_fusion.logs.read import read_flight
+
+        with progress("Reading"):
+            flight = read_flight(log, self.options)
+        for warning in flight.warnings:
+            warn(f"{log}: {warning}")
+        return flight
 
 
-def load_flight(log: Path, use: list[str] | None = None, unit: list[str] | None = None) -> "Flight":
-    """Read a log and print its warnings."""
-    options = read_options(use, unit)
-    from ssl_height_fusion.logs.read import read_flight
-
-    with progress("Reading"):
-        flight = read_flight(log, options)
-    for warning in flight.warnings:
-        warn(f"{log}: {warning}")
-    return flight
-
-
-def load_settings(params: Path | None, set_: list[str] | None) -> dict[str, object]:
-    """The estimator's values in `--params` and `--set`, checked as the node would check them."""
-    if not params and not set_:
-        return {}
-    from ssl_height_fusion.core.parameters import Parameters
+def _parameters(params: Params, set_: Set) -> dict[str, object]:
     from ssl_height_fusion.messages.parameter_file import read_parameter_file, typed
     from ssl_height_fusion.messages.settings import NodeSettings
 
     values = read_parameter_file(params) if params else {}
     values |= {name: typed(name, text) for name, text in pairs("--set", set_).items()}
     checked = NodeSettings().updated(values)
-    return {name: getattr(checked, name) for name in values if name in Parameters.declarations()}
+    return {name: getattr(checked, name) for name in values}

@@ -8,9 +8,7 @@ import filecmp
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from ssl_height_fusion.cli.terminal import progress, wrote
 from ssl_height_fusion.core.errors import HeightFusionError
@@ -21,9 +19,6 @@ if TYPE_CHECKING:
 
     from ssl_height_fusion.logs.flight import Flight
 
-Force = Annotated[
-    bool, typer.Option("--force", help="Replace a file that isn't this command's earlier result.")
-]
 # A CSV is known by its header, as a comment line would trip other programs' readers.
 _HEADERS = {
     "replay": rb"time_s,height_m,variance_m2,.*_innovation_m(,explanation)?\n",

@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from ssl_height_fusion.analysis.simulator import Barometer, RangeSensor, Simulation
-from ssl_height_fusion.cli.main import build_app
+from ssl_height_fusion.cli.offline import app
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.logs.write import save_flight
 from ssl_height_fusion.messages.parameter_file import read_parameter_file
@@ -26,7 +26,7 @@ def flown(seed):
 
 
 def run(line):
-    return CliRunner().invoke(build_app(), line.split(), catch_exceptions=False)
+    return CliRunner().invoke(app, line.split(), catch_exceptions=False)
 
 
 def test_smooth_writes_the_rows_of_a_replay():

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from rosbags.highlevel import AnyReader
 
-from ssl_height_fusion.cli.options import load_settings
+from ssl_height_fusion.cli.options import Setup
 from ssl_height_fusion.core.errors import HeightFusionError
 
 PARAMS = """
@@ -60,7 +60,7 @@ def test_replay_writes_a_bag_with_inputs_and_estimates(run, tmp_path):
 
 def test_set_goes_on_top_of_the_nodes_own_file(tmp_path):
     (path := tmp_path / "params.yaml").write_text(PARAMS)
-    assert load_settings(path, ["range_max_m=3", "surface_model:=False"]) == {
+    assert Setup(params=path, set_=["range_max_m=3", "surface_model:=False"]).settings == {
         "range_max_m": 3.0,
         "max_sigma_m": 0.5,
         "range_position_m": (0.0, 0.0, -0.1),
@@ -118,7 +118,7 @@ def test_one_bad_log_does_not_stop_the_rest(run, tmp_path):
 
 def test_help_loads_no_heavy_library():
     done = python(
-        "import sys; from ssl_height_fusion.cli.main import build_app; build_app();"
+        "import sys; import ssl_height_fusion.cli.main, ssl_height_fusion.cli.offline;"
         "print(*{'numpy', 'pandas', 'sklearn', 'rclpy', 'yaml'} & set(sys.modules))"
     )
     assert (done.returncode, done.stdout) == (0, "\n")
@@ -175,7 +175,7 @@ def test_pkg_resources_is_not_made_to_insist_on_the_offline_libraries():
 def test_a_parameter_outside_its_section_is_refused_as_by_the_node(tmp_path, text):
     (path := tmp_path / "params.yaml").write_text(text)
     with pytest.raises(HeightFusionError, match="range_max_m is not under 'ros__parameters:'"):
-        load_settings(path, None)
+        Setup(params=path)
 
 
 def test_a_terminal_is_shown_progress(run, monkeypatch):
