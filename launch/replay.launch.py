@@ -9,8 +9,9 @@ from launch_ros.actions import Node
 from launch_ros.substitutions import ExecutableInPackage
 
 from launch import LaunchDescription
+from ssl_height_fusion.logs.options import ReadOptions
 from ssl_height_fusion.logs.read import read_flight
-from ssl_height_fusion.messages.settings import REPLAY_NAMESPACE
+from ssl_height_fusion.messages.settings import BASE_FRAME, REPLAY_NAMESPACE
 from ssl_height_fusion.ros.launching import ARGUMENTS, PARAMETERS, misspelt, node_arguments
 
 PROGRAM = {"package": "ssl_height_fusion", "executable": "ssl-height"}
@@ -29,7 +30,8 @@ def start(context):
     known = ["log", "rate", *NODE_DEFAULTS]
     complaints = list(misspelt(context.launch_configurations, known, included))
     given = {name: context.launch_configurations[name] for name in NODE_DEFAULTS}
-    logged = read_flight(context.launch_configurations["log"]).mounting
+    reading = ReadOptions(parameters={"base_frame": given["base_frame"] or BASE_FRAME})
+    logged = read_flight(context.launch_configurations["log"], reading).mounting
     arguments = node_arguments(given | {"use_sim_time": "true"}, logged)
     options = ["--rate", LaunchConfiguration("rate"), "--namespace", given["namespace"] or "/"]
     player = [ExecutableInPackage(**PROGRAM), "play", *options, "--", LaunchConfiguration("log")]

@@ -88,13 +88,13 @@ class HeightEstimator:
         record = self.ranges[sensor]
         if not self._admit(time_s, record):
             return None
-        verdict, taken_s, height_m, tilt_rad, reach_m, below_m, above_m = self.geometry.sight(
+        verdict, taken_s, height_m, reach_m, below_m, above_m = self.geometry.sight(
             time_s, range_m, min_m, max_m, sensor
         )
         if verdict is FUSED:
-            verdict = self.method.add_height(taken_s, height_m, range_m, tilt_rad, sensor, reach_m)
+            verdict = self.method.add_height(taken_s, height_m, range_m, sensor, reach_m)
         elif verdict is _NO_ECHO:
-            verdict = self.method.add_no_height(taken_s, below_m, above_m, tilt_rad, sensor)
+            verdict = self.method.add_no_height(taken_s, below_m, above_m, sensor)
         if verdict is FUSED or verdict is REPEATED:
             self._ranged_by = record
         elif verdict is _TOO_CLOSE:

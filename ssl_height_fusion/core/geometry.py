@@ -32,7 +32,6 @@ class Sighting(NamedTuple):
     verdict: Verdict  # FUSED if it is a height, NO_ECHO if past a limit, else INVALID or TILTED
     taken_s: float  # the stamp, less the sensor's known delay
     height_m: float  # whether usable or not
-    tilt_rad: float  # of the beam, from straight down
     reach_m: float  # the upper limit as a height, or inf
     below_m: float | None  # past a limit, the height is below this,
     above_m: float | None  # or above this; a reading of zero can mean either
@@ -48,7 +47,7 @@ class Geometry:
 
     def configure(self, parameters: Parameters) -> None:
         """Take the limits and mountings from these parameters."""
-        self._max_tilt_rad = parameters.max_tilt_rad
+        self._least_cosine = math.cos(parameters.max_tilt_rad)
         self._imu_rotation_rad = any(parameters.imu_rotation_rad) and parameters.imu_rotation_rad
         self._sensors = parameters.range_sensors()
         self._axes = [rotated(_UP, sensor.rotation_rad) for sensor in self._sensors]
@@ -83,13 +82,12 @@ class Geometry:
             min_m, max_m = 0.0, math.inf
         (up_x, up_y, up_z), (axis_x, axis_y, axis_z) = self.up(time_s), self._axes[sensor]
         cosine = axis_x * up_x + axis_y * up_y + axis_z * up_z
-        tilt_rad = 0.0 if cosine >= 1.0 else math.acos(cosine) if cosine > -1.0 else math.pi
         mount_m = x_m * up_x + y_m * up_y + z_m * up_z
         reach_m = max_m * cosine - mount_m if max_m < MAX_RANGE_M else math.inf
         below_m = above_m = None
         if range_m != range_m or -math.inf < range_m <= -1.0:  # a driver's error code
             verdict = Verdict.INVALID
-        elif tilt_rad > self._max_tilt_rad:
+        elif cosine < self._least_cosine:
             verdict = Verdict.TILTED
         elif min_m * _ROUNDING < range_m < max_m / _ROUNDING and range_m < MAX_RANGE_M:
             verdict = FUSED
@@ -100,5 +98,5 @@ class Geometry:
             if below_m is None or -1.0 < range_m <= 0.0:  # sensors write a zero past either limit
                 above_m = max_m * cosine - mount_m
         height_m = range_m * cosine - mount_m
-        values = verdict, time_s - delay_s, height_m, tilt_rad, reach_m, below_m, above_m
+        values = verdict, time_s - delay_s, height_m, reach_m, below_m, above_m
         return tuple.__new__(Sighting, values)  # a third of the constructor's cost

@@ -20,26 +20,15 @@ class Method(Protocol):
     explanation: Explanation = Explanation.NONE
 
     def add_height(
-        self,
-        time_s: float,
-        height_m: float,
-        range_m: float,
-        tilt_rad: float,
-        sensor: int,
-        reach_m: float,
+        self, time_s: float, height_m: float, range_m: float, sensor: int, reach_m: float
     ) -> Verdict:
         """Take a range, both corrected for tilt and mounting and as the sensor sent it.
 
-        `tilt_rad` is the beam's, and `reach_m` the declared upper limit as a height, or inf.
+        `reach_m` is the declared upper limit as a height, or inf.
         """
 
     def add_no_height(
-        self,
-        time_s: float,
-        below_m: float | None,
-        above_m: float | None,
-        tilt_rad: float,
-        sensor: int,
+        self, time_s: float, below_m: float | None, above_m: float | None, sensor: int
     ) -> Verdict:
         """Take the news that the height is below one limit, above the other, or either."""
 

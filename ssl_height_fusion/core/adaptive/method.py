@@ -65,13 +65,7 @@ class AdaptiveMethod:
         self._now_s, self._silent_until_s = -math.inf, math.inf
 
     def add_height(
-        self,
-        time_s: float,
-        height_m: float,
-        range_m: float,
-        tilt_rad: float,
-        sensor: int,
-        reach_m: float,
+        self, time_s: float, height_m: float, range_m: float, sensor: int, reach_m: float
     ) -> Verdict:
         voter, record = self._voters.get(sensor) or self._enrol(sensor), self._range_records[sensor]
         height_m -= voter.offset_m
@@ -87,12 +81,7 @@ class AdaptiveMethod:
         return REPEATED if repeated else FUSED
 
     def add_no_height(
-        self,
-        time_s: float,
-        below_m: float | None,
-        above_m: float | None,
-        tilt_rad: float,
-        sensor: int,
+        self, time_s: float, below_m: float | None, above_m: float | None, sensor: int
     ) -> Verdict:
         voter, record = self._voters.get(sensor) or self._enrol(sensor), self._range_records[sensor]
         voter.window.add_no_echo(time_s, below_m is not None, above_m is not None, below_m or 0.0)

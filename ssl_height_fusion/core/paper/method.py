@@ -53,13 +53,7 @@ class PaperMethod(Method):
         self._refits, self._refit_s = 0, -math.inf
 
     def add_height(
-        self,
-        time_s: float,
-        height_m: float,
-        range_m: float,
-        tilt_rad: float,
-        sensor: int,
-        reach_m: float,
+        self, time_s: float, height_m: float, range_m: float, sensor: int, reach_m: float
     ) -> Verdict:
         """Take a height from a range sensor. The method rejects none, and all are one cue."""
         self._last_sensor = sensor
@@ -71,12 +65,7 @@ class PaperMethod(Method):
         return Verdict.FUSED
 
     def add_no_height(
-        self,
-        time_s: float,
-        below_m: float | None,
-        above_m: float | None,
-        tilt_rad: float,
-        sensor: int,
+        self, time_s: float, below_m: float | None, above_m: float | None, sensor: int
     ) -> Verdict:
         """Stop using the last range, if it was this sensor's."""
         if sensor == self._last_sensor and time_s >= self._range.time_s:
