@@ -15,30 +15,33 @@ from training import examples, fleet, real
 from training.dice import Dice
 from training.flights import Flown
 from training.loop import Career, Trainer
+from training.paths import Kind
 
-VEHICLES, FLEET_STEPS = 30_000, 20_000
+VEHICLES, FLEET_STEPS = 26_000, 18_000
 MIXED_VEHICLES, REAL_VARIANTS, MIXED_STEPS = 12_000, 4_000, 2_400
 PLAIN_SHARE, REAL_SHARE = 0.4, 0.3  # of those vehicles; of the second stage's flights
-_FLEET_RATES, _MIXED_RATES = (1.5e-3, 2e-4), (6e-4, 1e-5)  # at the start and at the end
+_FLEET_RATES, _MIXED_RATES = (1.8e-3, 4e-4), (6e-4, 1e-5)  # at the start and at the end
 _SPAN_S, _REAL_SPAN_S = 108.0, 88.0
-_WARM_SHARE, _PAUSED_SHARE = 0.15, 0.02  # of vehicles: flown a second time; learning switched off
+_WARM_SHARE, _PAUSED_SHARE = 0.25, 0.02  # of vehicles: flown a second time; learning switched off
+_DOUBTED_SHARE = 0.1  # their kNN starts late, as it does onboard behind a doubted range
 
 
 def _career(flight: Callable[[int], Flown], dice: Dice) -> Career:
     pairs, paused = examples.Pairs(), dice.chance(_PAUSED_SHARE)
     learning_s = dice.even(0.0, 60.0) * dice.chance(0.5) if paused else math.inf
+    pairing_s = dice.size(10.0, 200.0) * dice.chance(_DOUBTED_SHARE)
     flights = range(1 + dice.chance(_WARM_SHARE))
-    return [examples.example(flight(each), pairs, learning_s) for each in flights]
+    return [examples.example(flight(each), pairs, learning_s, pairing_s) for each in flights]
 
 
-def simulated_careers(seed: int, numbers: range, plain: bool = False) -> list[Career]:
-    flight = partial(fleet.simulated, seed, span_s=_SPAN_S, plain=plain)
+def simulated_careers(seed: int, numbers: range, kind: Kind = "any") -> list[Career]:
+    flight = partial(fleet.simulated, seed, span_s=_SPAN_S, kind=kind)
     return [_career(partial(flight, number), Dice(seed, number, 9)) for number in numbers]
 
 
-def _fleet(pool: Executor, seed: int, numbers: range, plain: bool = False) -> list[Career]:
+def _fleet(pool: Executor, seed: int, numbers: range, kind: Kind = "any") -> list[Career]:
     batches = [numbers[at : at + 500] for at in range(0, len(numbers), 500)]
-    flown = pool.map(partial(simulated_careers, seed, plain=plain), batches)
+    flown = pool.map(partial(simulated_careers, seed, kind=kind), batches)
     return [career for batch in flown for career in batch]
 
 

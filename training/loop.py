@@ -24,7 +24,7 @@ Career = Sequence[Rows]  # one vehicle's flights, each of which starts from what
 Draw = Callable[[Dice], Career]
 _WORKERS = 2
 _COLD = State.cold()
-_DECAY = 0.08  # of the weights, as a share of the rate
+_DECAY = 0.1  # of the weights, as a share of the rate
 _REPORT_STEPS = 1000
 _BLUR = 0.08  # of each input's gain, so that no vehicle is known by its exact figures
 _UPSET_SHARE = 0.05  # of stretches with a true range begin with the filter lost, to teach a way out
@@ -75,11 +75,11 @@ class Trainer:
         self._seed, dice = seed, Dice(seed)
         self._unrolled = unrolled = Unrolled(TICKS, WIDTH)
         feeder, samples = Feeder(unrolled, draw, dice), []
-        network = start.untrained(dice.rng, len(unrolled.shown))
+        network = start.untrained(dice.rng, unrolled.shown.shape[1])
         for _ in range(12):
             feeder.advance()
             unrolled.forward(network._replace(last=0.0 * network.last))
-            samples.append(np.sinh(unrolled.squashed_inputs()))
+            samples.append(np.sinh(np.hstack(unrolled.shown)))
         shown = np.nan_to_num(np.hstack(samples), posinf=0.0, neginf=0.0)
         gains = start.gains(shown)
         self._standardising = start.standardising(np.arcsinh(shown * gains))
@@ -113,7 +113,7 @@ class Trainer:
         ends = np.cumsum([each.size for each in matrices])
         for number, rate in enumerate(rates, 1):
             feeder.advance()
-            blur = np.exp(_BLUR * dice.rng.standard_normal(unrolled.shown.shape, np.float32))
+            blur = np.exp(_BLUR * dice.rng.standard_normal(unrolled.shown.shape[1:], np.float32))
             blur[0] = 1.0
             with np.errstate(all="ignore"):
                 report = unrolled.forward(network._replace(gains=network.gains * blur))

@@ -15,6 +15,7 @@ from training.loss import Target
 from training.symbols import Value, apply, flatten, gradient, inputs, shaped, symbolic
 
 _STEEPEST = 12.0  # one tick of one flight may pull this hard, so that no freak decides a step
+_BLOCK = 8  # ticks go back through the network together, as many as stay in the cache
 
 
 class Report(NamedTuple):
@@ -54,7 +55,10 @@ class Unrolled:
         by_logs = [slope * output for slope, output in zip(slopes[carried:], outputs, strict=True)]
 
         given = "state", "row", "output"
-        self._show = Kernel(("state", "row", "shown"), {"shown": shown}, width)
+        squashed = [
+            (gain * each).arcsinh() for each, gain in zip(shown, inputs("gain"), strict=False)
+        ]
+        self._show = Kernel(("state", "row", "gain", "shown"), {"shown": squashed}, width)
         results = {"next": flatten(after), "report": report}
         self._step = Kernel((*given, *results), results, width)
         steepness = apply("sqrt", sum(each * each for each in by_logs))
@@ -68,45 +72,41 @@ class Unrolled:
         self.states = aligned(ticks + 1, len(flatten(cold)), width)
         self.rows = aligned(ticks, COLUMNS, width)
         self.reports = aligned(ticks, len(report), width)
-        self.shown = aligned(len(shown), width)
-        self._outputs, self._slope = aligned(ticks, OUTPUTS, width), aligned(OUTPUTS, width)
+        self.shown, self._gains = aligned(ticks, len(shown), width), aligned(len(shown), width)
+        self._outputs, self._slopes = aligned(ticks, OUTPUTS, width), aligned(ticks, OUTPUTS, width)
         self._carried = aligned(2, carried, width)
         self._layers: list[tuple[Rows, ...]] = [()] * ticks
-        arrays = self.states, self.rows, self._outputs, self.reports, self._carried
+        arrays = self.states, self.rows, self.shown, self._outputs, self.reports, self._slopes
         self._addresses = [[each.ctypes.data for each in array] for array in arrays]
 
     def forward(self, network: Network) -> Report:
         """The network's gains and centres must be columns. Each field is ticks by flights."""
-        states, rows, outputs, reports, _ = self._addresses
-        shown = self.shown.ctypes.data
+        states, rows, shown, outputs, reports, _ = self._addresses
+        self._gains[:], gains = network.gains, self._gains.ctypes.data
         for at, row in enumerate(rows):
-            self._show(states[at], row, shown)
-            layers = self._layers[at] = network.layers(self.shown)
+            self._show(states[at], row, gains, shown[at])
+            layers = self._layers[at] = network.layers(self.shown[at])
             self._outputs[at] = network.outputs(layers[-1])
             self._step(states[at], row, outputs[at], states[at + 1], reports[at])
         return Report(*self.reports.swapaxes(0, 1))
 
-    def squashed_inputs(self) -> Rows:
-        """Of the last forward run, as inputs by samples."""
-        return np.hstack([layers[0] for layers in self._layers])
-
     def backward(self, network: Network) -> list[Rows]:
         """The mean loss's slope for each of the network's three matrices."""
-        states, rows, outputs, _, carried = self._addresses
-        first, second, last = (np.zeros_like(each) for each in network[1:4])
-        slope, address = self._slope, self._slope.ctypes.data
-        self._carried[:] = 0.0
+        states, rows, _, outputs, _, slopes = self._addresses
+        self._carried[:], carried = 0.0, [each.ctypes.data for each in self._carried]
         for at in reversed(range(len(rows))):
-            self._back(
-                states[at], rows[at], outputs[at], carried[1 - at % 2], carried[at % 2], address
-            )
-            squashed, early, late, bounded = self._layers[at]
-            by_last = slope * network.spans * (1.0 - bounded * bounded)
+            later, earlier = carried[1 - at % 2], carried[at % 2]
+            self._back(states[at], rows[at], outputs[at], later, earlier, slopes[at])
+        first, second, last = (np.zeros_like(each) for each in network[1:4])
+        for at in range(0, len(rows), _BLOCK):
+            block = slice(at, at + _BLOCK)
+            early, late, bounded = map(np.hstack, zip(*self._layers[block], strict=True))
+            by_last = np.hstack(self._slopes[block]) * network.spans * (1.0 - bounded * bounded)
             by_second = network.last.T.dot(by_last) * (late > 0.0)
             by_second[0] = 0.0
             by_first = network.second.T.dot(by_second) * (early > 0.0)
             by_first[0] = 0.0
             last += by_last.dot(late.T)
             second += by_second.dot(early.T)
-            first += by_first.dot(squashed.T)
+            first += by_first.dot(np.hstack(self.shown[block]).T)
         return [each / self.rows[:, 0].size for each in (first, second, last)]
