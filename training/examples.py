@@ -26,6 +26,7 @@ _RANGE_M, _ECHOES, _RANGE_AGE = 1, 2, 3
 _REPEATS = 1 + Ranges._fields.index("repeats")
 _PRESSURE_M, _MAPPED = 1 + len(_RANGES), TICK_COLUMNS - 1 - len(Mapped._fields)
 _TILT, _LEARNING = _MAPPED - 2, TICK_COLUMNS - 1
+_REAL_WEIGHT = 2.0  # twice this learns the logs by heart, and does worse on other vehicles
 
 
 def _compiled(module: ModuleType, name: str) -> Any:
@@ -139,6 +140,7 @@ def example(flown: Flown, pairs: Any, learning_s: float = np.inf, pairing_s: flo
         honest, 0.3 * at(flown.weights), np.where(unheard_s > 12.0, flown.far_weight, 1.0)
     )
     unranged *= np.where(at(flown.blinded) > 0.5, 0.7, 1.0)
+    unranged *= 1.0 if simulated else _REAL_WEIGHT
     slow = np.median(rows[echo, _PRESSURE_M - 1]) > 0.4 if echo.any() else False
     if slow:
         followed = np.append(np.diff(times_s) < 1e-3, False)
@@ -148,13 +150,15 @@ def example(flown: Flown, pairs: Any, learning_s: float = np.inf, pairing_s: flo
     if simulated:
         shown = np.cumsum(honest | (at(flown.resting) > 0.5)) > 0
         known &= shown | (np.cumsum(lying) == 0) & (times_s < 20.0)
+    untrue_s = times_s - np.maximum.accumulate(np.where(honest, times_s, 0.0))
+    blinded = (at(flown.blinded) > 0.5) | echo & false & (untrue_s > 2.0 * STALE_S)
     coarse = honest.any() and rows[honest, _REPEATS].mean() > 0.75  # so its freeze doesn't show
     targets = Target(
         height_m=np.nan_to_num(heights_m),
         weight=known * unranged * np.where(echo & (heights_m < 0.35), 0.5, 1.0),
         honest=honest,
         judged=honest | false,
-        blinded=(at(flown.blinded) > 0.5) & ~(coarse & echo & (off_m < 0.1)),
+        blinded=blinded & ~(coarse & echo & (off_m < 0.1)),
         simulated=known * simulated,
         altitude_m=at(flown.altitudes_m, AHEAD_S) if simulated else zeros,
         speed_mps=at(flown.speeds_mps, AHEAD_S) if simulated else zeros,

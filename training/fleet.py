@@ -87,8 +87,10 @@ def simulated(seed: int, number: int, flight: int, span_s: float, kind: Kind = "
             math.nan
         )
     flown.weights[path.stepped] = 7.0  # an error there is brief, but a controller feels it
-    hide = 0.25 if limited else 0.4 if frame.calm else 0.8
-    faults.spoil(day, flown, hide, faulty=0.5 if kind in ("plain", "windy") else 1.0)
+    hide = 0.25 if limited else 0.45 if frame.calm else 0.8
+    # With fault upon fault at a great height, nothing could ever be ruled out there.
+    faulty, echoing = {"any": (1.0, 0.33), "high": (0.35, 0.08)}.get(kind, (0.6, 0.33))
+    faults.spoil(day, flown, hide, faulty, echoing)
     faults.break_barometer(day, flown)
     faults.break_accelerometer(day, flown)
     return flown
@@ -158,7 +160,7 @@ def _barometer(
     nearness = (heights_m - frame.parked_m) / vehicle.size(0.08, 0.7)
     wash_m *= np.exp(-nearness) if vehicle.chance(0.7) else np.maximum(1.0 - nearness / 2.0, 0.0)
 
-    scale = math.exp(vehicle.spread(0.005, 0.06 if frame.top_m > 10.0 else 0.11))
+    scale = math.exp(vehicle.spread(0.005, 0.06 if frame.top_m > 10.0 or frame.calm else 0.11))
     scale = vehicle.size(0.65, 1.9) if vehicle.chance(0.4 if slow else 0.06) else scale
     lag_s = vehicle.size(0.25, 1.5) if vehicle.chance(0.08) else vehicle.size(0.005, 0.25)
     white_m = vehicle.size(0.02, 0.6) * day.white(count) * quiet ** vehicle.chance(0.1)

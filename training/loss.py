@@ -18,6 +18,7 @@ _UNPROVEN_M, _SCALE_EXCESS = 0.5, 0.02  # smaller changes are left to the filter
 _SLOPE_M2PS3 = 5e-3  # lets the ground's rate reach a walking pace within seconds
 _ALTITUDE, _SPEED, _EACH_HYPOTHESIS = 0.45, 0.15, 0.2  # the weights of the other terms
 _CALIBRATION, _HONESTY, _NAMING = 0.08, 0.8, 0.4
+_RARE = 1.0  # a fault's name counts this much more than "all agree", or brief ones get none
 
 
 class Target(NamedTuple):
@@ -114,7 +115,7 @@ def loss(state: State, outcome: Outcome, target: Target) -> float:
     named = sum(
         each * (abs(target.cause - index) < 0.5) for index, each in enumerate(schedule.causes)
     )
-    naming = log(sum(schedule.causes) / named)
+    naming = (1.0 + _RARE * (target.cause > 0.0)) * log(sum(schedule.causes) / named)
     naming += _label(chance(schedule.ground.resting_odds), target.resting)
     mean = bank.seeing.mean
     timing = abs(mean[LAG] - target.lag_s)

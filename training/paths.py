@@ -134,7 +134,7 @@ def _cross_terrain(dice: Dice, course: _Course, reach_m: float) -> bool:
     """True if the vehicle is now over a roof, which it may land on."""
     room_m, edge_s = course.height_m - 0.35, dice.size(0.02, 1.2) if dice.chance(0.6) else 0.02
     if course.height_m > reach_m:  # ground that changes unheard can't be known, so only roofs
-        if roof := dice.chance(0.7):
+        if roof := dice.chance(0.55):
             course.go(dice.size(1.0, 10.0))
             course.go(edge_s, step_m=course.height_m - max(reach_m * dice.even(0.1, 0.9), 0.5))
             course.go(dice.size(2.0, 20.0))

@@ -97,7 +97,7 @@ class Regression(NamedTuple):
         return Regression(self.last_m + change_m, moved_m, smooth_m, *sums)
 
     def bounds(self) -> tuple[float, float]:
-        """Frisch's: the scale lies between the slopes of each sensor on the other, whichever errs."""
+        """Frisch's: whichever sensor errs, the scale is between the slopes of each on the other."""
         both_m2 = max(self.both_m2, RESOLUTION_M)
         return both_m2 / (self.height_m2 + STEP_M), (self.pressure_m2 + STEP_M) / both_m2
 

@@ -65,13 +65,16 @@ _AT_ONCE = _directions(
 _OVER_THE_TICK = _directions(speed={HEIGHT: 0.5, SWAY: 0.5})
 _IDENTITY = np.eye(STATES)
 _DRIVERS = SPEED, SWAY, ACCEL_BIAS
-_MOVED = (  # the rows and columns of the entries that `transition` sets, in its order
-    [HEIGHT] * 4 + [SWAY] * 3 + [SPEED] * 3 + [TRAIL] * 4
-    + [GROUND, OFFSET, OFFSET, SLOPE, WARMING, GUST],
-    [*_DRIVERS, SLOPE, *_DRIVERS, *_DRIVERS, *_DRIVERS, TRAIL]
-    + [SLOPE, SLOPE, WARMING, SLOPE, WARMING, GUST],
-)  # fmt: skip
-_MOVED_FLAT = np.ravel_multi_index(_MOVED, _IDENTITY.shape)
+_MOVED = {  # the columns that `transition` sets in each row, in its order
+    HEIGHT: (*_DRIVERS, SLOPE),
+    SWAY: _DRIVERS,
+    SPEED: _DRIVERS,
+    TRAIL: (*_DRIVERS, TRAIL),
+    GROUND: (SLOPE,),
+    OFFSET: (SLOPE, WARMING),
+    **{state: (state,) for state in (SLOPE, WARMING, GUST)},
+}
+_MOVED_FLAT = np.array([row * STATES + column for row in _MOVED for column in _MOVED[row]])
 _INDEX = np.arange(STATES * STATES).reshape(STATES, STATES)
 UPPER = np.minimum(_INDEX, _INDEX.T)  # taking these cells makes a matrix symmetric
 
