@@ -35,8 +35,8 @@ def _compiled(module: ModuleType, name: str) -> Any:
     copy = importlib.util.module_from_spec(module.__spec__)
     module.__spec__.loader.exec_module(copy)
     kind = getattr(copy, name)
-    lists = [field for field, hint in kind.__annotations__.items() if hint == list[float]]
-    return jitclass(kind, [(field, numba.types.List(numba.float64)) for field in lists])
+    types = {float: numba.float64, int: numba.int64, list: numba.types.List(numba.float64)}
+    return jitclass(kind, [(field, types[type(value)]) for field, value in vars(kind()).items()])
 
 
 _Clock, _RangeWindow, _LevelWindow = (

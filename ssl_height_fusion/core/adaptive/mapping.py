@@ -36,12 +36,6 @@ class Pairs:
     It keeps changes in the barometer's error, so that it holds nothing of the day's weather.
     """
 
-    values: list[float]
-    table: list[float]
-    unfitted: int
-    error_m: float
-    paired_s: float
-
     def __init__(self) -> None:
         self.values, self.table = [0.0][:0], [0.0] * (2 * KNOTS * _COLUMNS)
         self.unfitted, self.error_m, self.paired_s = 0, 0.0, -math.inf

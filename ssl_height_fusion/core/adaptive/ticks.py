@@ -77,10 +77,6 @@ class Tick(NamedTuple):
 class Clock:
     """Says when a tick ends: on a range if it can, so that no range has to wait."""
 
-    ticked_s: float
-    ranged_s: float
-    range_tick_s: float
-
     def __init__(self) -> None:
         self.ticked_s = self.ranged_s = self.range_tick_s = -math.inf
 
@@ -103,23 +99,6 @@ class Clock:
 
 class RangeWindow:
     """One range sensor's readings since the last tick."""
-
-    heights_m: list[float]
-    times_s: list[float]
-    repeats: int
-    maybe_near: float
-    maybe_far: float
-    blind_m: float
-    reach_m: float
-    mean_m: float
-    mean_s: float
-    range_m: float
-    change_m: float
-    jitter_m: float
-    usual_jitter_m: float
-    changed_s: float
-    heard_s: float
-    interval_s: float
 
     def __init__(self) -> None:
         self.heights_m, self.times_s, self.repeats = [0.0][:0], [0.0][:0], 0
@@ -195,20 +174,6 @@ class RangeWindow:
 
 class LevelWindow:
     """A barometer's, an accelerometer's or an outside altitude's readings since the last tick."""
-
-    count: int
-    total: float
-    first_s: float
-    last: float
-    last_s: float
-    total_jitter: float
-    changed_s: float
-    mean: float
-    mean_s: float
-    jitter: float
-    usual_jitter: float
-    origin: float
-    glitches: int
 
     def __init__(self) -> None:
         self.count = self.glitches = 0
