@@ -60,7 +60,7 @@ def _binary(data: bytes, names: Collection[str]) -> tuple[Tables, bool]:
                 columns[field] = cells.astype(float) * (layout.msg_mults[place] or 1.0)
         tables[layout.name] = pd.DataFrame(columns)
     found_bytes = sum(len(offsets[number]) * layout.len for number, layout in layouts.items())
-    return (tables, len(data.rstrip(b"\0\xff")) - found_bytes > _LONGEST_MESSAGE_BYTES)
+    return tables, len(data.rstrip(b"\0\xff")) - found_bytes > _LONGEST_MESSAGE_BYTES
 
 
 def _text(data: bytes, names: Collection[str]) -> tuple[Tables, bool]:

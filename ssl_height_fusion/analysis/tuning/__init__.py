@@ -29,8 +29,6 @@ _TRUTH_M2, _DESPIKED_M2 = 0.01**2, 0.03**2
 _LEAST_DELAY_S, _MOST_DELAY_S = 0.02, 0.5
 _TIMED_INTERVAL_S = 0.25  # between slower readings, interpolation passes for a delay
 
-_Replayed = dict[tuple[int, str], Values]  # what a flight taught, by its id and the starting values
-
 
 class Tuning(NamedTuple):
     """`values` are learned from all the flights. `moments` are errors on held-out flight."""
@@ -61,12 +59,11 @@ def tune(
     settings = dict(settings or {})
     loss, flights, warnings = _choose([check.aloft(each, settings) for each in flights], loss)
     progress(f"[1/5] learning from all of the flight ({loss})")
-    replayed: _Replayed = {}
-    values = learn(flights, settings, loss, replayed)
+    values = learn(flights, settings, loss)
     halves, moments = check.folds(flights, settings), []
     for stage, (taught, held_out) in ((2, halves), (4, halves[::-1])):
         progress(f"[{stage}/5] learning from one half")
-        tuned = settings | learn(taught, settings, loss, replayed)
+        tuned = settings | learn(taught, settings, loss)
         progress(f"[{stage + 1}/5] checking on the other half")
         moments.append(check.errors(check.trials(held_out, settings), settings, tuned))
     if any(each.empty for each in moments):
@@ -98,20 +95,15 @@ def _choose(found: list[Reference], loss: str) -> tuple[str, list[Flight], tuple
     return loss, [each.flight for each in usable], tuple(warnings)
 
 
-def learn(
-    flights: Sequence[Flight], settings: Values, loss: str, replayed: _Replayed | None = None
-) -> dict[str, object]:
-    """Parameter values from these flights, unchecked. `replayed` saves making a replay twice."""
-    replayed = {} if replayed is None else replayed
+def learn(flights: Sequence[Flight], settings: Values, loss: str) -> dict[str, object]:
+    """Parameter values from these flights, unchecked."""
     references = [check.aloft(flight, settings) for flight in flights]
     values: dict[str, object] = {}
     if not references[0].parameters.range_delay_s and (delay_s := _delay_s(references)):
         values["range_delay_s"] = delay_s
 
     for flight in flights:
-        if (key := (id(flight), repr(values))) not in replayed:
-            replayed[key] = _learned_in(flight, {**settings, **values})
-        values |= replayed[key]
+        values |= _learned_in(flight, {**settings, **values})
 
     share = _MOST_TICKS // len(flights)
     chain = [
