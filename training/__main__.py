@@ -1,4 +1,4 @@
-"""python -m training: the simulated fleet first, and then the fleet mixed with real logs."""
+"""python -m training: two simulated fleets in turn, and then the second mixed with real logs."""
 
 import argparse
 import copy
@@ -15,30 +15,35 @@ from training import examples, fleet, real
 from training.dice import Dice
 from training.flights import Flown
 from training.loop import Career, Trainer
+from training.paths import Kind
 
-VEHICLES, FLEET_STEPS = 30_000, 20_000
-MIXED_VEHICLES, REAL_VARIANTS, MIXED_STEPS = 12_000, 4_000, 2_400
-PLAIN_SHARE, REAL_SHARE = 0.4, 0.3  # of those vehicles; of the second stage's flights
-_FLEET_RATES, _MIXED_RATES = (1.5e-3, 2e-4), (6e-4, 1e-5)  # at the start and at the end
+VEHICLES, REAL_VARIANTS = 26_000, 4_000
+# The second fleet. Any vehicles alone leave the network too wary, and unused to great heights.
+KINDS: dict[Kind, int] = {"any": 4_500, "plain": 8_500, "high": 6_500, "windy": 2_500}
+REAL_SHARE = 0.28  # of the last stage's flights
+# Of each stage: its steps, and the rate at its start and at its end.
+FIRST, SECOND, LAST = (18_000, 1.8e-3, 4e-4), (9_000, 8e-4, 4e-4), (5_000, 6e-4, 1e-5)
 _SPAN_S, _REAL_SPAN_S = 108.0, 88.0
-_WARM_SHARE, _PAUSED_SHARE = 0.15, 0.02  # of vehicles: flown a second time; learning switched off
+_WARM_SHARE, _PAUSED_SHARE = 0.25, 0.02  # of vehicles: flown a second time; learning switched off
+_DOUBTED_SHARE = 0.1  # their kNN starts late, as it does onboard behind a doubted range
 
 
 def _career(flight: Callable[[int], Flown], dice: Dice) -> Career:
     pairs, paused = examples.Pairs(), dice.chance(_PAUSED_SHARE)
     learning_s = dice.even(0.0, 60.0) * dice.chance(0.5) if paused else math.inf
+    pairing_s = dice.size(10.0, 200.0) * dice.chance(_DOUBTED_SHARE)
     flights = range(1 + dice.chance(_WARM_SHARE))
-    return [examples.example(flight(each), pairs, learning_s) for each in flights]
+    return [examples.example(flight(each), pairs, learning_s, pairing_s) for each in flights]
 
 
-def simulated_careers(seed: int, numbers: range, plain: bool = False) -> list[Career]:
-    flight = partial(fleet.simulated, seed, span_s=_SPAN_S, plain=plain)
+def simulated_careers(seed: int, numbers: range, kind: Kind = "any") -> list[Career]:
+    flight = partial(fleet.simulated, seed, span_s=_SPAN_S, kind=kind)
     return [_career(partial(flight, number), Dice(seed, number, 9)) for number in numbers]
 
 
-def _fleet(pool: Executor, seed: int, numbers: range, plain: bool = False) -> list[Career]:
+def _fleet(pool: Executor, seed: int, numbers: range, kind: Kind = "any") -> list[Career]:
     batches = [numbers[at : at + 500] for at in range(0, len(numbers), 500)]
-    flown = pool.map(partial(simulated_careers, seed, plain=plain), batches)
+    flown = pool.map(partial(simulated_careers, seed, kind=kind), batches)
     return [career for batch in flown for career in batch]
 
 
@@ -64,7 +69,8 @@ def _draw(simulated: list[Career], flown: list[Career], dice: Dice) -> Career:
     return careers[dice.rng.integers(len(careers))]
 
 
-def _rates(first: float, last: float, steps: int) -> list[float]:
+def _rates(size: float, steps: int, first: float, last: float) -> list[float]:
+    steps = math.ceil(size * steps)
     warming = np.minimum(np.arange(1, steps + 1) / 100.0, 1.0)
     return list((warming * np.linspace(first, last, steps)).tolist())
 
@@ -77,28 +83,30 @@ def _save(network: Network, path: Path) -> None:
 
 
 def first_stage(seed: int, size: float) -> Trainer:
-    """On the simulated fleet alone."""
+    """On any vehicles."""
     with ProcessPoolExecutor(2) as pool:
         draw = partial(_draw, _fleet(pool, seed, range(math.ceil(size * VEHICLES))), [])
     trainer = Trainer(seed, draw)
-    trainer.descend(draw, _rates(*_FLEET_RATES, math.ceil(size * FLEET_STEPS)))
+    trainer.descend(draw, _rates(size, *FIRST))
     return trainer
 
 
-def second_stage(
-    trainer: Trainer, seed: int, size: float, logs: list[real.Log], left_out: dict[Path, list[str]]
-) -> None:
-    """On real logs and new vehicles, many of them plain: the first stage leaves it too wary."""
-    numbers = range(VEHICLES, VEHICLES + math.ceil(size * MIXED_VEHICLES))
+def second_stage(trainer: Trainer, seed: int, size: float) -> list[Career]:
+    """On new vehicles of every kind, which it returns."""
+    simulated, numbers = list[Career](), range(VEHICLES)
     with ProcessPoolExecutor(2) as pool:
-        flying = pool.submit(real_careers, seed, logs, math.ceil(size * REAL_VARIANTS))
-        plain = round(PLAIN_SHARE * len(numbers))
-        simulated = _fleet(pool, seed, numbers[:plain], True) + _fleet(pool, seed, numbers[plain:])
-        flown = flying.result()
-    rates = _rates(*_MIXED_RATES, math.ceil(size * MIXED_STEPS))
-    for path, unseen in left_out.items():
-        draw = partial(_draw, simulated, [each for name, each in flown if name not in unseen])
-        _save(copy.copy(trainer).descend(draw, rates), path)
+        for kind, count in KINDS.items():
+            numbers = range(numbers.stop, numbers.stop + math.ceil(size * count))
+            simulated += _fleet(pool, seed, numbers, kind)
+    trainer.descend(partial(_draw, simulated, []), _rates(size, *SECOND))
+    return simulated
+
+
+def last_stage(
+    trainer: Trainer, size: float, simulated: list[Career], flown: list[Career]
+) -> Network:
+    """On the same vehicles and real logs. The trainer stays as it was."""
+    return copy.copy(trainer).descend(partial(_draw, simulated, flown), _rates(size, *LAST))
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -120,7 +128,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
             given.held_out / f"{'+'.join(names[at::2])}.npz": names[at::2] for at in (0, 1)
         }
     simulated_careers(seed, range(1))  # compiles the gathering before any pool forks
-    second_stage(first_stage(seed, given.size), seed, given.size, logs, left_out)
+    trainer = first_stage(seed, given.size)
+    simulated = second_stage(trainer, seed, given.size)
+    careers = real_careers(seed, logs, math.ceil(given.size * REAL_VARIANTS))
+    for path, unseen in left_out.items():
+        flown = [career for vehicle, career in careers if vehicle not in unseen]
+        _save(last_stage(trainer, given.size, simulated, flown), path)
 
 
 if __name__ == "__main__":

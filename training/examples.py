@@ -10,7 +10,7 @@ from numba.experimental import jitclass
 from numpy.typing import NDArray
 
 from ssl_height_fusion.core.adaptive import mapping, ticks
-from ssl_height_fusion.core.adaptive.constants import STALE_S
+from ssl_height_fusion.core.adaptive.constants import AIRBORNE_M, STALE_S
 from ssl_height_fusion.core.adaptive.ticks import Level, Mapped, Ranges, Tick
 from ssl_height_fusion.core.arrays import Floats
 from training.flights import Flown
@@ -19,13 +19,14 @@ from training.symbols import flatten
 
 Rows = NDArray[np.float32]
 _RANGES, _LEVEL = Ranges._make(Ranges._fields), Level._make(Level._fields)
-TICK = Tick(0.0, _RANGES, _LEVEL, _LEVEL, _LEVEL, 0.0, 0.0, Mapped(0.0, 0.0, 0.0), 0.0)  # its shape
+TICK = Tick(0.0, _RANGES, _LEVEL, _LEVEL, _LEVEL, 0.0, 0.0, Mapped(0.0, 0.0), 0.0)  # its shape
 TICK_COLUMNS = len(flatten(TICK))
 COLUMNS = TICK_COLUMNS + len(Target._fields)
 _RANGE_M, _ECHOES, _RANGE_AGE = 1, 2, 3
 _REPEATS = 1 + Ranges._fields.index("repeats")
 _PRESSURE_M, _MAPPED = 1 + len(_RANGES), TICK_COLUMNS - 1 - len(Mapped._fields)
 _TILT, _LEARNING = _MAPPED - 2, TICK_COLUMNS - 1
+_REAL_WEIGHT = 2.0  # twice this learns the logs by heart, and does worse on other vehicles
 
 
 def _compiled(module: ModuleType, name: str) -> Any:
@@ -87,14 +88,13 @@ def _gather(readings: Floats, blind_m: float, reach_m: float) -> tuple[Floats, F
 
 @numba.njit
 def _pair(
-    pairs: Any, rows: Floats, times_s: Floats, paired: Floats, first: int
+    pairs: Any, rows: Floats, times_s: Floats, paired_m: Floats, first: int
 ) -> tuple[int, Floats]:
     """Fill in the kNN's answers until a refit is due. The next row, and the buffer."""
     for at in range(first, len(rows)):
         row = rows[at]
-        answer = pairs.look_up(row[_PRESSURE_M], row[_TILT])
-        row[_MAPPED], row[_MAPPED + 1], row[_MAPPED + 2] = answer
-        if paired[at] and pairs.add(times_s[at], row[_RANGE_M], row[_PRESSURE_M], row[_TILT]):
+        row[_MAPPED], row[_MAPPED + 1] = pairs.look_up(row[_PRESSURE_M], row[_TILT])
+        if paired_m[at] and pairs.add(times_s[at], paired_m[at], row[_PRESSURE_M], row[_TILT]):
             return at + 1, np.array(pairs.values)
     return len(rows), np.zeros(0)
 
@@ -104,8 +104,8 @@ def _refitted(pairs: Any, table: Floats) -> None:
     pairs.table, pairs.unfitted = list(table), 0
 
 
-def example(flown: Flown, pairs: Any, learning_s: float = np.inf) -> Rows:
-    """`pairs` may come from an earlier flight. Truth picks the pairs, where onboard trust does."""
+def example(flown: Flown, pairs: Any, learning_s: float = np.inf, pairing_s: float = 0.0) -> Rows:
+    """`pairs` may come from an earlier flight. They grow from `pairing_s` until `learning_s`."""
     columns = flown.ranges_m, flown.pressures_m, flown.accels_mps2, flown.tilts_rad
     readings = np.column_stack((flown.times_s, *columns, flown.outsides_m, flown.landed))
     rows, times_s = _gather(readings, flown.blind_m, flown.declared_reach_m)
@@ -121,21 +121,26 @@ def example(flown: Flown, pairs: Any, learning_s: float = np.inf) -> Rows:
     honest, causes = echo & known & ~lying, flown.causes[flown.times_s.searchsorted(times_s)]
     rows[:, _LEARNING] = times_s < learning_s
 
-    paired, first = honest & (rows[:, _PRESSURE_M + 2] < STALE_S) & (times_s < learning_s), 0
-    pairs.paired_s = -np.inf
+    # Onboard, trust picks the pairs. If truth picked them here, the kNN would give a lie away.
+    # So every echo makes a pair, and a false one lends it the true height.
+    lent_m = np.fmax(heights_m, AIRBORNE_M)
+    paired_m = np.where(lying & (rows[:, _RANGE_M] > AIRBORNE_M), lent_m, rows[:, _RANGE_M])
+    paired_m *= echo & (rows[:, _PRESSURE_M + 2] < STALE_S)
+    paired_m *= (times_s >= pairing_s) & (times_s < learning_s)
+    pairs.paired_s, first = -np.inf, 0
     while first < len(rows):
-        first, values = _pair(pairs, rows, times_s, paired, first)
+        first, values = _pair(pairs, rows, times_s, paired_m, first)
         if len(values):
             _refitted(pairs, mapping.refit(values))
 
     # Time without the range is what the method is for. A slow log is judged at its readings.
-    # Long after the last echo, a simulated barometer has little more to teach.
     simulated, zeros = flown.altitudes_m is not None, np.zeros(len(rows))
     unheard_s = times_s - np.maximum.accumulate(np.where(echo, times_s, 0.0))
     unranged = np.where(
-        honest, 0.3 * at(flown.weights), np.where(simulated & (unheard_s > 12.0), 0.4, 1.0)
+        honest, 0.3 * at(flown.weights), np.where(unheard_s > 12.0, flown.far_weight, 1.0)
     )
     unranged *= np.where(at(flown.blinded) > 0.5, 0.7, 1.0)
+    unranged *= 1.0 if simulated else _REAL_WEIGHT
     slow = np.median(rows[echo, _PRESSURE_M - 1]) > 0.4 if echo.any() else False
     if slow:
         followed = np.append(np.diff(times_s) < 1e-3, False)
@@ -145,13 +150,15 @@ def example(flown: Flown, pairs: Any, learning_s: float = np.inf) -> Rows:
     if simulated:
         shown = np.cumsum(honest | (at(flown.resting) > 0.5)) > 0
         known &= shown | (np.cumsum(lying) == 0) & (times_s < 20.0)
+    untrue_s = times_s - np.maximum.accumulate(np.where(honest, times_s, 0.0))
+    blinded = (at(flown.blinded) > 0.5) | echo & false & (untrue_s > 2.0 * STALE_S)
     coarse = honest.any() and rows[honest, _REPEATS].mean() > 0.75  # so its freeze doesn't show
     targets = Target(
         height_m=np.nan_to_num(heights_m),
         weight=known * unranged * np.where(echo & (heights_m < 0.35), 0.5, 1.0),
         honest=honest,
         judged=honest | false,
-        blinded=(at(flown.blinded) > 0.5) & ~(coarse & echo & (off_m < 0.1)),
+        blinded=blinded & ~(coarse & echo & (off_m < 0.1)),
         simulated=known * simulated,
         altitude_m=at(flown.altitudes_m, AHEAD_S) if simulated else zeros,
         speed_mps=at(flown.speeds_mps, AHEAD_S) if simulated else zeros,

@@ -34,7 +34,7 @@ def limit_range(
         stop_m += vehicle.chance(0.3) * vehicle.size(0.003, 0.04) * day.white(count)
         flown.lie(above, stop_m, "saturated")
         flown.declared_reach_m = vehicle.pick(math.inf, 40.0 + reach_m)
-    elif vehicle.chance(0.18):
+    elif vehicle.chance(0.3):
         low, memory_s = vehicle.even(0.05, 0.9), vehicle.size(0.005, 0.4)
         spread = 0.5 + 0.5 * np.tanh(day.fading(count, memory_s))
         spread = day.held(spread, vehicle.size(0.1, 1.5)) if vehicle.chance(0.4) else spread
@@ -47,6 +47,13 @@ def limit_range(
         flown.lie(above & day.some(count, day.size(0.01, 0.4)), strays_m, "")
     if above.any() and day.chance(0.6):
         _clutter(day, flown, above, reach_m)
+    if above.any() and day.chance(0.2):  # something passes below, and echoes just as a roof would
+        start_s = day.rng.choice(flown.times_s[above])
+        passing = flown.during(start_s, day.size(0.3, 5.0))
+        top_m = np.interp(start_s, flown.times_s, flown.heights_m) - reach_m * day.even(0.1, 0.95)
+        echoes_m = ranges_m - top_m
+        heard = np.interp(flown.times_s, flown.times_s[sent], echoes_m[sent].clip(blind_m, reach_m))
+        flown.lie(passing & above & (heard > blind_m) & (heard < reach_m), echoes_m)
 
 
 def _clutter_m(day: Dice, flown: Flown, reach_m: float) -> Floats:
@@ -73,8 +80,11 @@ def _clutter(day: Dice, flown: Flown, when: Bools, reach_m: float) -> None:
     flown.lie(when & during & (flown.heights_m > echoes_m + 0.3), echoes_m)
 
 
-def spoil(day: Dice, flown: Flown, hide: float, faulty: float = 1.0) -> None:
-    """Hide the range in a share `hide` of flights, and break it in others."""
+def spoil(day: Dice, flown: Flown, hide: float, faulty: float, echoing: float = 0.33) -> None:
+    """Hide the range in a share `hide` of flights, and add false echoes to `echoing` of the rest.
+
+    `faulty` scales the chances of its other faults.
+    """
     times_s, count, end_s = flown.times_s, len(flown.times_s), flown.times_s[-1]
     top_m, up = float(np.nanpercentile(flown.heights_m, 95)), flown.heights_m > 0.5
     up_s = times_s[up.argmax()]
@@ -92,7 +102,7 @@ def spoil(day: Dice, flown: Flown, hide: float, faulty: float = 1.0) -> None:
             flown.ranges_m = np.where(gaps, hiding.with_ceiling(flown.ranges_m, -1), flown.ranges_m)
         else:
             flown.ranges_m = hiding.with_zeros(flown.ranges_m, gaps)
-    elif day.chance(0.33):
+    elif day.chance(echoing):
         _false_echoes(day, flown, flown.during(up_s + day.even(0.0, 10.0)), top_m)
         if day.chance(0.8):
             _freeze(flown, now_and_then(day.size(1.0, 5.0), day.size(8.0, 25.0)))
@@ -115,7 +125,7 @@ def spoil(day: Dice, flown: Flown, hide: float, faulty: float = 1.0) -> None:
     if happens(0.04):  # bursts of a few long echoes
         bursts = now_and_then(day.size(0.04, 0.2), day.size(0.5, 5.0))
         flown.lie(bursts, flown.ranges_m + day.size(0.5, 4.0), "")
-    if happens(0.4 if up_s > 15.0 else 0.06):  # garbage, or a crowd of false echoes
+    if happens(0.4 if up_s > 15.0 else 0.08):  # garbage, or a crowd of false echoes
         start_s = day.pick(0.0, day.even(0.0, up_s), day.even(0.0, end_s))
         share, low = day.size(0.2, 1.6), day.even(0.0, 0.9)
         crowd = flown.during(start_s, day.size(0.3, 3.0) if share > 1.0 else day.size(3.0, 40.0))
@@ -187,6 +197,10 @@ def _freeze(flown: Flown, during: Bools) -> None:
 def break_barometer(day: Dice, flown: Flown) -> None:
     times_s = flown.times_s
     start_s = day.even(0.0, 0.8 * times_s[-1])
+    # A fault that begins with no other sensor watching can't be known, and only teaches fear.
+    watched = np.isfinite(flown.ranges_m) & (flown.ranges_m > 0.0) & ~flown.lying
+    if watched.any() and day.chance(0.8 if np.isnan(flown.accels_mps2).all() else 0.3):
+        start_s = day.rng.choice(times_s[watched])
     if day.chance(0.12):  # a door, a sunbeam, or a driver's restart
         step_m, over_s = day.signed(0.3, 12.0), day.size(0.02, 1.0) if day.chance(0.5) else 0.02
         for at_s, sign in ((start_s, 1.0), (start_s + day.size(0.3, 1000.0), -1.0)):

@@ -12,20 +12,21 @@ from ssl_height_fusion.core.arrays import Floats
 from training import faults
 from training.dice import Dice, hold, low_pass
 from training.flights import Flown
-from training.paths import Airframe, Path, fly
+from training.paths import Airframe, Kind, Path, fly
 
 
-def simulated(seed: int, number: int, flight: int, span_s: float, plain: bool = False) -> Flown:
-    """One flight of the vehicle with this number. A plain one is calm, and seldom lies."""
+def simulated(seed: int, number: int, flight: int, span_s: float, kind: Kind = "any") -> Flown:
+    """One flight of the vehicle with this number."""
     day, (vehicle, *parts) = (
         Dice(seed, number, 0, flight),
         (Dice(seed, number, n) for n in range(1, 5)),
     )
-    frame, slow = Airframe.drawn(vehicle, plain), vehicle.chance(0.04)  # a log at 1 or 2 Hz
+    frame, slow = Airframe.drawn(vehicle, kind), vehicle.chance(0.05)  # a log at 1 or 2 Hz
     reach_m = max(frame.top_m * vehicle.even(0.15, 0.95), 0.5)
     if frame.top_m > 14.0 and vehicle.chance(0.7):
         reach_m = vehicle.size(3.0, 13.0)
-    limited = vehicle.chance(0.75 if frame.top_m > 14.0 else 0.15 if frame.calm else 0.38)
+    tall = frame.top_m > 14.0 and kind != "windy"
+    limited = vehicle.chance(0.75 if tall else 0.15 if frame.calm else 0.38)
     reach_m = reach_m if limited else vehicle.even(1.5, 2.5) * frame.top_m + 1.5
     inertial = vehicle.chance(0.5) and not slow
     delay_s = vehicle.size(0.02, 0.12) * vehicle.chance(0.4)
@@ -68,6 +69,7 @@ def simulated(seed: int, number: int, flight: int, span_s: float, plain: bool = 
         heights_m=path.heights_m if late else seen_m,  # a small delay is the range's own present
         lying=np.zeros(len(times_s), bool),
         weights=np.full(len(times_s), 1.5 if frame.calm else 1.0),
+        far_weight={"high": 1.3, "windy": 0.8}.get(kind, 0.4),
         altitudes_m=path.altitudes_m,
         speeds_mps=path.speeds_mps,
         resting=path.resting,
@@ -85,8 +87,10 @@ def simulated(seed: int, number: int, flight: int, span_s: float, plain: bool = 
             math.nan
         )
     flown.weights[path.stepped] = 7.0  # an error there is brief, but a controller feels it
-    hide = 0.25 if limited else 0.4 if frame.calm else 0.8
-    faults.spoil(day, flown, hide, faulty=0.3 if plain else 1.0)
+    hide = 0.25 if limited else 0.45 if frame.calm else 0.8
+    # With fault upon fault at a great height, nothing could ever be ruled out there.
+    faulty, echoing = {"any": (1.0, 0.33), "high": (0.35, 0.08)}.get(kind, (0.6, 0.33))
+    faults.spoil(day, flown, hide, faulty, echoing)
     faults.break_barometer(day, flown)
     faults.break_accelerometer(day, flown)
     return flown
@@ -131,7 +135,13 @@ def _barometer(
     wind *= np.exp(vehicle.even(0.0, 0.6) * day.fading(count, day.size(2.0, 15.0)))
     gusts = low_pass(day.fading(count, vehicle.size(1.0, 15.0)), vehicle.size(0.02, 1.0))
     flutter = day.fading(count, vehicle.size(0.1, 1.0))
-    errors_m = wind * (vehicle.size(0.01, 0.25) * flutter + vehicle.size(0.02, 0.45) * gusts)
+    errors_m = wind * (vehicle.size(0.02, 0.3) * flutter + vehicle.size(0.02, 0.45) * gusts)
+    if frame.kind == "windy":  # airspeed sucks at the case, in peaks that all go one way
+        airspeed = low_pass(day.fading(count, vehicle.size(0.5, 6.0)), vehicle.size(0.1, 0.8))
+        airspeed += vehicle.even(0.0, 1.0) * (1.0 + day.fading(count, day.size(8.0, 40.0)))
+        exposed = path.airborne * (0.3 + np.minimum(heights_m / 10.0, 1.5))
+        errors_m += vehicle.signed(0.08, 0.9, 0.7) * exposed * np.maximum(airspeed, 0.0) ** 2
+        errors_m += vehicle.size(0.08, 0.4) * day.fading(count, vehicle.size(0.05, 0.5))
     errors_m += vehicle.size(0.003, 0.1) * day.walk(count) + day.spread(0.0005, 0.02) * times_s
     if day.chance(0.12):
         warm_s = day.size(10.0, 200.0)
@@ -145,12 +155,13 @@ def _barometer(
     errors_m += vehicle.chance(0.3) * (thrust + vehicle.spread(0.03, 0.3) * path.speeds_mps)
     quiet = vehicle.size(0.1, 0.8) ** vehicle.chance(0.6 if frame.top_m < 3.0 else 0.35)
     quiet = vehicle.size(0.01, 0.4) if frame.calm else quiet
+    quiet = 1.0 if frame.kind == "windy" else quiet
     wash_m = vehicle.chance(0.6) * vehicle.signed(0.3, 4.5, 0.35) * path.motors
     nearness = (heights_m - frame.parked_m) / vehicle.size(0.08, 0.7)
     wash_m *= np.exp(-nearness) if vehicle.chance(0.7) else np.maximum(1.0 - nearness / 2.0, 0.0)
 
-    odd = vehicle.chance(0.4 if slow else 0.08)
-    scale = vehicle.size(0.65, 1.9) if odd else math.exp(vehicle.spread(0.005, 0.06))
+    scale = math.exp(vehicle.spread(0.005, 0.06 if frame.top_m > 10.0 or frame.calm else 0.11))
+    scale = vehicle.size(0.65, 1.9) if vehicle.chance(0.4 if slow else 0.06) else scale
     lag_s = vehicle.size(0.25, 1.5) if vehicle.chance(0.08) else vehicle.size(0.005, 0.25)
     white_m = vehicle.size(0.02, 0.6) * day.white(count) * quiet ** vehicle.chance(0.1)
     felt_m = scale * path.altitudes_m + quiet * errors_m + wash_m + starting_m

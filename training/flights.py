@@ -25,6 +25,7 @@ class Flown:
     heights_m: Floats  # NaN where it isn't known
     lying: Bools  # the range doesn't show the height
     weights: Floats  # of the height's error
+    far_weight: float = 1.0  # the same, long after the last echo
     altitudes_m: Floats | None = None  # these are known only in simulation
     speeds_mps: Floats | None = None
     resting: Bools | None = None

@@ -10,18 +10,19 @@ from ssl_height_fusion.core.adaptive.step import Outcome, State
 
 AHEAD_S = 0.04  # an estimate serves until the next tick, so it is judged half way there
 _FLOOR_M = 0.02  # no reference is better, and no user cares about less
-_SIGMAS_PER_ERROR = 1.5  # makes the 95 % interval hold 95 % of Laplace errors
+_SIGMAS_PER_ERROR = 1.4  # as in a Laplace distribution
 _BLUNDER_M, _BLUNDER_SIGMAS = 0.25, 3.0  # a little inside what counts as confidently wrong
 _BLUNDER_NATS = 1.3  # with this, an explanation stays covered while it has a few per cent
 _FOLLOWING_NATS, _FOLLOWING_M = 0.7, 0.2  # a wide variance is no excuse for leaving a true range
 _UNPROVEN_M, _SCALE_EXCESS = 0.5, 0.02  # smaller changes are left to the filter
 _SLOPE_M2PS3 = 5e-3  # lets the ground's rate reach a walking pace within seconds
 _ALTITUDE, _SPEED, _EACH_HYPOTHESIS = 0.45, 0.15, 0.2  # the weights of the other terms
-_CALIBRATION, _HONESTY, _NAMING = 0.05, 0.8, 0.4
+_CALIBRATION, _HONESTY, _NAMING = 0.08, 0.8, 0.4
+_RARE = 1.0  # a fault's name counts this much more than "all agree", or brief ones get none
 
 
 class Target(NamedTuple):
-    """What is known of a tick. Real flights give only the first five."""
+    """What is known of a tick. Real flights give only the first five, and the scale."""
 
     height_m: float
     weight: float  # of the height's error
@@ -114,16 +115,17 @@ def loss(state: State, outcome: Outcome, target: Target) -> float:
     named = sum(
         each * (abs(target.cause - index) < 0.5) for index, each in enumerate(schedule.causes)
     )
-    naming = log(sum(schedule.causes) / named)
+    naming = (1.0 + _RARE * (target.cause > 0.0)) * log(sum(schedule.causes) / named)
     naming += _label(chance(schedule.ground.resting_odds), target.resting)
     mean = bank.seeing.mean
-    learning = 10.0 * abs(mean[SCALE] - target.scale) + abs(mean[LAG] - target.lag_s)
-    learning += 10.0 * (tick.accel.readings > 0.0) * abs(mean[DELAY] - target.delay_s)
+    timing = abs(mean[LAG] - target.lag_s)
+    timing += 10.0 * (tick.accel.readings > 0.0) * abs(mean[DELAY] - target.delay_s)
     excess, off = outcome.context.scale_excess, target.scale - mean[SCALE]
-    naming += 2.0 * _choice(schedule.ground.rescaling_odds, excess, off, _SCALE_EXCESS)
+    scaling = _choice(schedule.ground.rescaling_odds, excess, off, _SCALE_EXCESS)
+    total += _NAMING * known * (scaling + log(1.0 + 10.0 * abs(off)))
     # On a slope the ground's rate must be free to move, which no gradient says while it is pinned.
     sloping = abs(target.cause - Causes._fields.index("slope")) < 0.5
     naming += sloping * max(log(_SLOPE_M2PS3 / schedule.noise.slope), 0.0)
-    others += _NAMING * (naming + 2.0 * log(1.0 + learning))
+    others += _NAMING * (naming + 2.0 * log(1.0 + timing))
     aside = total + 0.5 * (_HONESTY * honesty + target.simulated * others)
     return height_loss(outcome, target) + aside

@@ -1,16 +1,21 @@
 """Random flights over random ground."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from ssl_height_fusion.core.arrays import Bools, Floats
 from training.dice import STEP_S, Dice, low_pass
 
+# Any vehicle; a calm one that seldom lies; one that climbs far above its range's reach; a heavy
+# one outdoors, whose barometer errs by metres.
+Kind = Literal["any", "plain", "high", "windy"]
+
 
 class Airframe(NamedTuple):
     """How one vehicle is flown."""
 
+    kind: Kind
     calm: bool  # a steady vehicle in still air, on which small errors show
     parked_share: float  # of its flights, that start on the ground
     top_m: float
@@ -23,20 +28,23 @@ class Airframe(NamedTuple):
     parked_tilt_rad: float
 
     @staticmethod
-    def drawn(dice: Dice, plain: bool) -> "Airframe":
+    def drawn(dice: Dice, kind: Kind) -> "Airframe":
         top_m = dice.pick(*[dice.size(0.7, 3.0)] * 2, *[dice.size(2.0, 20.0)] * 2, dice.size(8, 45))
-        calm = dice.chance(0.32) or plain
+        calm = dice.chance(0.32 * (kind != "windy")) or kind == "plain"
         top_m = dice.size(1.2, 5.0) if calm and dice.chance(0.65) else top_m
+        top_m = dice.size(14.0, 45.0) if kind == "high" else top_m
+        top_m = dice.size(3.0, 25.0) if kind == "windy" else top_m
         wobble_m = dice.size(0.003, 0.12) * min(top_m, 10.0) ** 0.4
         return Airframe(
+            kind=kind,
             calm=calm,
-            parked_share=0.45 if plain else 0.75 if calm else 0.92,
+            parked_share=0.45 if kind == "plain" else 0.75 if calm else 0.92,
             top_m=top_m,
             parked_m=max(dice.even(-0.03, dice.pick(0.2, 0.3, 0.42)), 0.0),
-            speed_mps=dice.size(0.2, 1.5) * top_m**0.35,
-            response_s=dice.size(0.15, 1.2),
+            speed_mps=dice.size(0.45 if kind == "high" else 0.2, 1.5) * top_m**0.35,
+            response_s=dice.size(0.15, 1.2) * (2.0 if kind == "windy" else 1.0),
             wobble_m=wobble_m * (dice.pick(0.0, 0.0, 0.3, 1.0) if calm else 1.0),
-            wobble_per_s=dice.size(0.5, 3.5),
+            wobble_per_s=dice.size(0.5, 3.5) * (0.5 if kind == "windy" else 1.0),
             tilt_rad=dice.size(0.01, 0.13) * dice.chance(0.7),  # some drivers give none
             parked_tilt_rad=dice.size(0.003, 0.1) * dice.chance(0.6),
         )
@@ -88,7 +96,8 @@ def _plan(dice: Dice, frame: Airframe, reach_m: float, span_s: float) -> _Course
     hold_s, variety = dice.size(0.7, 40.0), dice.even(0.1, 0.98)
     landing_s, hilly = dice.even(15.0, 200.0), dice.chance(0.25)
     if frame.calm:
-        hold_s, landing_s, hilly = dice.size(2.0, 30.0), dice.even(8.0, 120.0), dice.chance(0.45)
+        hold_s, landing_s = dice.size(2.0, 30.0), dice.even(8.0, 120.0)
+        hilly = dice.chance(0.6 if frame.kind == "plain" else 0.45)
     low_m = min(frame.top_m, dice.size(1.5, 6.0))  # many flights begin with a while down low
     low_until_s = dice.even(10.0, 60.0) * dice.chance(0.35)
     if not parked:
@@ -96,7 +105,7 @@ def _plan(dice: Dice, frame: Airframe, reach_m: float, span_s: float) -> _Course
     while course.now_s < span_s:
         speed_mps = frame.speed_mps * dice.size(0.05, 1.3) ** 0.8
         if parked:
-            course.go(dice.size(0.2, 12.0) if dice.chance(0.94) else dice.even(15.0, 130.0))
+            course.go(dice.size(0.2, 12.0) if dice.chance(0.92) else dice.even(15.0, 130.0))
             course.switch_motors(dice.size(0.02, 1.0))
             course.go(dice.size(0.2, 5.0))
             speed_mps = frame.speed_mps * dice.size(0.25, 1.5) if dice.chance(0.75) else speed_mps
@@ -125,13 +134,13 @@ def _cross_terrain(dice: Dice, course: _Course, reach_m: float) -> bool:
     """True if the vehicle is now over a roof, which it may land on."""
     room_m, edge_s = course.height_m - 0.35, dice.size(0.02, 1.2) if dice.chance(0.6) else 0.02
     if course.height_m > reach_m:  # ground that changes unheard can't be known, so only roofs
-        if roof := dice.chance(0.7):
+        if roof := dice.chance(0.55):
             course.go(dice.size(1.0, 10.0))
             course.go(edge_s, step_m=course.height_m - max(reach_m * dice.even(0.1, 0.9), 0.5))
             course.go(dice.size(2.0, 20.0))
         return roof
     rise_m = min(dice.size(0.15, 3.0), room_m * dice.even(0.3, 1.0))
-    if dice.chance(0.3):
+    if dice.chance(0.36):
         over_s = dice.size(3.0, 80.0)
         course.go(over_s, slope_m=over_s * dice.signed(dice.pick(0.06, 0.12, 0.25), 1.2))
     elif dice.chance(0.6):  # a table, perhaps flickering along its edge
@@ -170,8 +179,11 @@ def fly(dice: Dice, frame: Airframe, reach_m: float, span_s: float) -> Path:
     airborne = np.clip((course_m - steps_m - frame.parked_m) / 0.5, 0.0, 1.0)
     wobble_m = frame.wobble_m * dice.ringing(count, frame.wobble_per_s, dice.even(0.1, 0.9))
     wobble_m *= changing(15.0)
-    if dice.chance(0.1 if frame.calm else 0.5):  # a pilot's wandering, or a badly tuned hold
-        wander = dice.ringing(count, dice.size(0.08, 2.4), dice.size(0.03, 0.9)) * changing(20.0)
+    if dice.chance(0.1 if frame.calm else 0.62):  # a pilot's wandering, or a badly tuned hold
+        fastest_per_s = 1.0 if frame.kind == "windy" else 2.8
+        wander = dice.ringing(
+            count, dice.size(0.12, fastest_per_s), dice.size(0.03, 0.9)
+        ) * changing(20.0)
         wobble_m += dice.size(0.03, 0.45) * np.clip(course_m - steps_m, 0.0, 15.0) ** 0.6 * wander
     room_m = 0.8 * np.maximum(course_m - steps_m - frame.parked_m, 1e-3)
     wobble_m = low_pass(room_m, 0.3) * np.tanh(wobble_m / room_m)
@@ -185,6 +197,10 @@ def fly(dice: Dice, frame: Airframe, reach_m: float, span_s: float) -> Path:
     if dice.chance(0.2) and not frame.calm:
         swell = low_pass(dice.fading(count, dice.size(3.0, 30.0)), 1.0)
         rough_m += dice.size(0.01, 0.1) * min(frame.top_m, 15.0) ** 0.5 * swell
+    if dice.chance(0.5):  # few vehicles follow a slope exactly
+        missed = dice.even(0.0, 1.0) + low_pass(dice.fading(count, dice.size(0.5, 4.0)), 0.3)
+        climb_mps = low_pass(np.gradient(followed_m, STEP_S), 0.5)
+        rough_m -= dice.size(0.03, 0.4) * np.tanh(climb_mps) * missed
     heights_m = altitudes_m - followed_m - steps_m + airborne * rough_m
 
     turning_per_s = dice.size(0.4, 3.0)

@@ -17,6 +17,7 @@ from training.dice import Dice
 from training.flights import Flown
 
 _INDEX = "baselines.json"  # optional: each flight's `vehicle`, and the `airborne_s` to trust it in
+_CHANGE_S, _SCALE_SIGMA = 4.0, 0.25
 
 
 class Log(NamedTuple):
@@ -28,6 +29,7 @@ class Log(NamedTuple):
     tilts_rad: Floats
     heights_m: Floats  # the reference at every time, whether it can be trusted or not
     trusted: Floats  # flags
+    pressure_scale: float
 
 
 def read_logs(folder: Path) -> list[Log]:
@@ -58,7 +60,19 @@ def _read(path: Path, vehicle: str, airborne_s: list[float] | None) -> Log:
     known = np.isfinite(reference_m)
     heights_m = np.interp(times_s, times_s[known], reference_m[known])
     readings = ranges_m, pressures_m, accels_mps2, tilts_rad
-    return Log(vehicle, times_s, *readings, heights_m, 1.0 * (flying & known))
+    heard = flying & known & np.isfinite(pressures_m)
+    scale = _pressure_scale(times_s[heard], heights_m[heard], pressures_m[heard])
+    return Log(vehicle, times_s, *readings, heights_m, 1.0 * (flying & known), scale)
+
+
+def _pressure_scale(times_s: Floats, heights_m: Floats, pressures_m: Floats) -> float:
+    """In hindsight, from changes over a few seconds; near 1 unless the flight shows otherwise."""
+    climbs_m, felt_m = (
+        each - np.interp(times_s - _CHANGE_S, times_s, each) for each in (heights_m, pressures_m)
+    )
+    errors_m, changes = felt_m - climbs_m, np.ptp(times_s) / _CHANGE_S
+    prior_m2 = np.var(errors_m) / _SCALE_SIGMA**2 / changes
+    return max(1.0 + float(np.mean(errors_m * climbs_m) / (np.mean(climbs_m**2) + prior_m2)), 0.1)
 
 
 def varied(log: Log, vehicle: Dice, day: Dice, span_s: float) -> Flown:
@@ -78,18 +92,14 @@ def varied(log: Log, vehicle: Dice, day: Dice, span_s: float) -> Flown:
 
     # Moving the barometer's error in time stops the network from knowing a flight by heart.
     heard = np.flatnonzero(np.isfinite(log.pressures_m) & (log.trusted > 0.0))
-    errors_m, gain = log.pressures_m - log.heights_m, 1.0
-    if slow:  # its scale may be most of its error
-        gain = np.polyfit(log.heights_m[heard], log.pressures_m[heard], 1)[0]
-        errors_m = log.pressures_m - gain * log.heights_m
-        gain **= vehicle.even(-0.3, 1.3)
+    errors_m = log.pressures_m - log.pressure_scale * log.heights_m
     errors_m -= np.median(errors_m[heard])
-    if day.chance(0.6):
+    if vehicle.chance(0.55):
         loop_m = np.concatenate((errors_m[heard], errors_m[heard][::-1]))
         moved_m = np.roll(loop_m, day.rng.integers(len(loop_m)))[: len(heard)]
         errors_m[heard] = moved_m - moved_m[:5].mean() + errors_m[heard[:5]].mean()
     errors_m *= vehicle.signed(0.55, 1.7, 0.6)
-    gain *= scale * math.exp(vehicle.spread(0.02, 0.04))
+    gain = log.pressure_scale ** vehicle.even(-0.3, 1.5) * math.exp(vehicle.spread(0.02, 0.04))
 
     heights_m, nothing = scale * log.heights_m[part], np.full(part.sum(), math.nan)
     inertial, ranges_m = vehicle.chance(0.55), scale * log.ranges_m[part]
@@ -100,7 +110,7 @@ def varied(log: Log, vehicle: Dice, day: Dice, span_s: float) -> Flown:
     flown = Flown(
         (times_s[part] - times_s[part][0]) * stretch,
         ranges_m,
-        (gain * log.heights_m + errors_m)[part],
+        (gain * scale * log.heights_m + errors_m)[part],
         log.accels_mps2[part] * scale / stretch**2 if inertial else nothing.copy(),
         tilts_rad,
         nothing,
@@ -110,6 +120,7 @@ def varied(log: Log, vehicle: Dice, day: Dice, span_s: float) -> Flown:
         heights_m=np.where(log.trusted[part] > 0.0, heights_m, math.nan),
         lying=np.abs(ranges_m - heights_m) > 0.7 + 0.1 * heights_m,
         weights=np.ones(part.sum()),
+        pressure_scale=gain,
     )
     if limited := day.chance(0.42):
         reach_m = np.nanpercentile(flown.heights_m, 95) * day.even(0.3, 0.95)

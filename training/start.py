@@ -19,7 +19,7 @@ from ssl_height_fusion.core.adaptive.schedule import (
 from training.examples import Rows
 from training.symbols import flatten
 
-HIDDEN = 128, 96
+HIDDEN = 160, 128
 _OF_THE_VEHICLE = "scale", "tilt", "lag", "delay", "mapping"
 _NOISE = Sources(
     *(0.03, 1e-4, 2e-5, 1e-3, 3e-6, 1e-2),  # speed to wash
@@ -40,7 +40,7 @@ _CENTRES = Schedule(
         *(10.0, 0.7, 0.02),  # the floor
         *(0.1, 0.3, 0.1, 0.01),  # the ceiling
         *(0.04, 0.05, 300.0, 0.3, 0.05, 100.0),  # the barometer and the outside altitude
-        *(3e-3, 1e-3, 1e-3, 3e-3, 1e-3, 1e-3, 1e-2, 1.0, 5e-4),  # jumps
+        *(3e-3, 1e-3, 1e-3, 3e-3, 1e-3, 1e-3, 1e-2, 1.0),  # jumps
     ),
     Switching(0.03, 1e-2, 3e-3),
     Caution(1.5, 1e-4, 1e-5, 1e-3, 1.0, 0.3, 1.5, 1e-2, 1.0, 1.5, 1e-3, 1.0, 1.0),
@@ -60,7 +60,6 @@ _NARROW = {
     "restoring_odds": 9.0,
     "renewing_odds": 9.0,
     "manoeuvre_per_s3": 3.5,
-    "scale_jump": 1.5,
     "outside": 4.0,
     "outside_m2": 5.0,
     "outside_odds": 4.0,

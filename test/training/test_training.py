@@ -63,7 +63,7 @@ def test_training_gathers_the_ticks_that_the_estimator_does(number):
     flight.outsides_m = flight.landed = np.full(len(flight.times_s), np.nan)
     flight.blind_m, flight.declared_reach_m = 0.2, np.inf
     rows = examples.example(flight, examples.Pairs())
-    same = [at for at, name in enumerate(flatten(examples.TICK)) if name != "blind_m"][:-4]
+    same = [at for at, name in enumerate(flatten(examples.TICK)) if name != "blind_m"][:-3]
     assert np.array(ticks)[:, same] == pytest.approx(rows[:, same], abs=1e-4)
 
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ssl_height_fusion.core.adaptive.constants import (
-    AGREEING_SIGMAS,
     AIRBORNE_M,
+    ECHO_M,
     LASTING_TICKS,
     LONG_AGO_S,
     RECENT_S,
@@ -44,6 +44,7 @@ class Seen(NamedTuple):
     height_m: float  # the range if it was believed, and else the estimate
     ground_m: float
     pressure_scale: float
+    pressure_behind_m: float  # what the barometer's lag keeps from it
     range_innovation_m: float
     pressure_innovation_m: float
     outside_innovation_m: float
@@ -60,21 +61,49 @@ class Seen(NamedTuple):
 PROBES = 6 * len(SCALES_S) + 18
 
 
-class Regression(NamedTuple):
-    """Fading sums of products of the range's and the barometer's swings, for the scale."""
+def _airborne(height_m: float) -> float:
+    return min(max(height_m / AIRBORNE_M, 0.0), 1.0) ** 4
 
-    height_m2: float = 0.0
+
+class Regression(NamedTuple):
+    """How range and barometer move together, for a scale that the filter is slow to believe.
+
+    Each pair of numbers is the range's and the barometer's.
+    """
+
+    last_m: Floats  # at the last trusted echo
+    moved_m: Floats  # lately, and in the air
+    smooth_m: Floats  # the same without most of the noise
+    height_m2: float = 0.0  # fading sums of its products
     both_m2: float = 0.0
     pressure_m2: float = 0.0
     span_s: float = 0.0
 
+    def extend(self, now_m: Floats, span_s: float, trusted: float) -> "Regression":
+        """With a tick that comes `span_s` after the last trusted echo."""
+        span_s, change_m = trusted * span_s, (now_m - self.last_m) * trusted
+        airborne = _airborne(min(now_m.item(0), self.last_m.item(0)))
+        moved_m = self.moved_m / (1.0 + span_s / SCALES_S[-1]) + change_m * airborne
+        rate = span_s / (SCALES_S[1] + span_s)
+        smooth_m = self.smooth_m + (moved_m - self.smooth_m) * rate
+        height_m, pressure_m = smooth_m.tolist()
+        # No one great move, such as onto a roof, outweighs the rest of the flight.
+        share = airborne * rate / (1.0 + (height_m**2 + pressure_m**2) / (2.0 * ECHO_M) ** 2)
+        products = height_m * height_m, height_m * pressure_m, pressure_m * pressure_m, 1.0
+        sums = [
+            total + share * (product - total / LASTING_TICKS / TICK_S)
+            for total, product in zip(self[3:], products, strict=True)
+        ]
+        return Regression(self.last_m + change_m, moved_m, smooth_m, *sums)
+
+    def bounds(self) -> tuple[float, float]:
+        """Frisch's: whichever sensor errs, the scale is between the slopes of each on the other."""
+        both_m2 = max(self.both_m2, RESOLUTION_M)
+        return both_m2 / (self.height_m2 + STEP_M), (self.pressure_m2 + STEP_M) / both_m2
+
     def excess(self, scale: float) -> float:
-        """How far the barometer's slope on the range is from this scale, if beyond chance."""
-        height_m2 = self.height_m2 + AIRBORNE_M
-        excess = (self.both_m2 - scale * self.height_m2) / height_m2
-        left_m2 = max(self.pressure_m2 - self.both_m2**2 / height_m2, 0.0) + RESOLUTION_M
-        chance = left_m2 / height_m2 * SCALES_S[-2] / (self.span_s + TICK_S)
-        return excess**3 / (excess**2 + AGREEING_SIGMAS**2 * chance)
+        least, most = self.bounds()
+        return min(max(scale, least), most) - scale
 
 
 class Stillness(NamedTuple):
@@ -127,7 +156,9 @@ class History(NamedTuple):
     @staticmethod
     def empty() -> "History":
         bands = [Band() for _ in SCALES_S]
-        return History(bands, Regression(), Stillness(), *np.zeros((2, PROBES)), *[0.0] * 9)
+        return History(
+            bands, Regression(*np.zeros((3, 2))), Stillness(), *np.zeros((2, PROBES)), *[0.0] * 9
+        )
 
 
 def extend(history: History, tick: Tick, seen: Seen) -> History:
@@ -138,13 +169,13 @@ def extend(history: History, tick: Tick, seen: Seen) -> History:
     pressure_m += (pressure.readings > 0.0) * (seen.pressure_innovation_m - pressure_m)
     # Until there has been an echo, the height's low-passes follow it: they start from rest.
     unsettled = (history.top_m < RESOLUTION_M) * echo
-    bands, probes = [], []
+    bands, probes, level_m = [], [], pressure.mean + seen.pressure_behind_m
     for scale_s, old in zip(SCALES_S, history.bands, strict=True):
         rate = step_s / (scale_s + step_s)
         low_m = old.height_m + max(rate, unsettled) * (seen.height_m - old.height_m)
-        low_pressure_m = old.pressure_m + rate * (pressure.mean - old.pressure_m)
+        low_pressure_m = old.pressure_m + rate * (level_m - old.pressure_m)
         ground_m = old.ground_m + rate * (seen.ground_m - old.ground_m)
-        swing_m, pressure_swing_m = seen.height_m - low_m, pressure.mean - low_pressure_m
+        swing_m, pressure_swing_m = seen.height_m - low_m, level_m - low_pressure_m
         low_swing_m = old.swing_m + rate * (swing_m - old.swing_m)
         accel_mps2 = old.accel_mps2 + rate * (accel.mean - old.accel_mps2)
         smooth_mps2 = old.smooth_accel_mps2 + rate * (accel_mps2 - old.smooth_accel_mps2)
@@ -187,22 +218,19 @@ def extend(history: History, tick: Tick, seen: Seen) -> History:
     now = np.arcsinh(np.array(probes) / RESOLUTION_M)
     span_s = max(step_s, TICK_S)
     recent_rate = span_s / (min(history.elapsed_s, RECENT_S) + span_s)
-    taught = seen.trust * tick.learning * min(max(seen.height_m / AIRBORNE_M, 0.0), 1.0) ** 4
+    taught = seen.trust * tick.learning * _airborne(seen.height_m)
     ticks = min(history.lasting_ticks + taught, LASTING_TICKS)
     trusted = seen.trusted
     top_m = history.top_m * (1.0 - tick.step_s / LASTING_TICKS)
-    height_m, level_m = bands[-2].height_swing_m, bands[-2].pressure_swing_m
-    products = height_m * height_m, height_m * level_m, level_m * level_m, 1.0
-    share = taught * max(ranges.interval_s, TICK_S)
-    regression = [
-        old + share * (new - old / LASTING_TICKS / TICK_S)
-        for old, new in zip(history.regression, products, strict=True)
-    ]
     run_m, blind_run_m = history.pressure_run_m, history.blind_pressure_run_m
     run_rate = (pressure.readings > 0.0) * span_s / (2.0 * SCALES_S[0] + span_s)
     return History(
         bands,
-        Regression(*regression),
+        history.regression.extend(
+            np.array((seen.height_m, level_m)),
+            history.untrusted_s + step_s,
+            trusted * tick.learning,
+        ),
         history.stillness.extend(tick, bands, pushed_mps2),
         history.recent + (now - history.recent) * recent_rate,
         history.lasting + (now - history.lasting) * (taught / (ticks + RESOLUTION_M)),

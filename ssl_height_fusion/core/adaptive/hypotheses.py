@@ -35,9 +35,9 @@ from ssl_height_fusion.core.adaptive.schedule import BlindSources, Caution, Sche
 from ssl_height_fusion.core.adaptive.ticks import Tick
 from ssl_height_fusion.core.arrays import Floats
 
-_SPEED, _HOLD, _TERRAIN, _DRIFT, _TRAVEL, _ANCHOR, _SCALE, _OUTSIDE = map(
+_SPEED, _HOLD, _TERRAIN, _DRIFT, _TRAVEL, _ANCHOR, _OUTSIDE = map(
     Sources._fields.index,
-    ("speed", "hold", "terrain", "drift", "travel", "anchor", "scale", "outside"),
+    ("speed", "hold", "terrain", "drift", "travel", "anchor", "outside"),
 )
 _TINY = 1e-12  # keeps a quotient finite when all of its weights are zero
 
@@ -149,7 +149,6 @@ def _process_variances(
         unheard_m = tick.ranges.maybe_far * max(context.history.top_m - mean[HEIGHT], 0.0)
         jump_m2 = kalman.range_innovation_m(mean, tick) ** 2
         jump_m2 += (tick.ranges.echoes < 1.0) * unheard_m**2
-        variances[_SCALE] += trust.scale_jump * (tick.ranges.echoes > 0.0) * context.scale_excess**2
         variances[_TERRAIN] += trust.terrain_jump * jump_m2
         variances[_ANCHOR] += trust.anchor_jump * jump_m2
         variances[_TRAVEL] += trust.travel_jump * jump_m2

@@ -9,15 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ssl_height_fusion.core.adaptive.constants import SCALE_ERRORS, TAIL_FREEDOM, UNKNOWN_M2
+from ssl_height_fusion.core.adaptive.constants import SCALE_ERRORS, TAIL_FREEDOM, TICK_S, UNKNOWN_M2
 from ssl_height_fusion.core.adaptive.schedule import Motion, Sources
 from ssl_height_fusion.core.adaptive.ticks import Tick
 from ssl_height_fusion.core.arrays import Floats
 
-STATES = 16
+STATES = 17
 (
     HEIGHT,  # m above the surface below
     SPEED,  # m/s
+    TRAIL,  # m/s: the speed as a lagging barometer has it
     SWAY,  # m from the height that the controller holds
     GROUND,  # m above the first surface seen
     SLOPE,  # m/s at which the ground rises
@@ -64,11 +65,16 @@ _AT_ONCE = _directions(
 _OVER_THE_TICK = _directions(speed={HEIGHT: 0.5, SWAY: 0.5})
 _IDENTITY = np.eye(STATES)
 _DRIVERS = SPEED, SWAY, ACCEL_BIAS
-_MOVED = (  # the rows and columns of the entries that `transition` sets, in its order
-    [HEIGHT] * 4 + [SWAY] * 3 + [SPEED] * 3 + [GROUND, OFFSET, OFFSET, SLOPE, WARMING, GUST],
-    [*_DRIVERS, SLOPE, *_DRIVERS, *_DRIVERS, SLOPE, SLOPE, WARMING, SLOPE, WARMING, GUST],
-)
-_MOVED_FLAT = np.ravel_multi_index(_MOVED, _IDENTITY.shape)
+_MOVED = {  # the columns that `transition` sets in each row, in its order
+    HEIGHT: (*_DRIVERS, SLOPE),
+    SWAY: _DRIVERS,
+    SPEED: _DRIVERS,
+    TRAIL: (*_DRIVERS, TRAIL),
+    GROUND: (SLOPE,),
+    OFFSET: (SLOPE, WARMING),
+    **{state: (state,) for state in (SLOPE, WARMING, GUST)},
+}
+_MOVED_FLAT = np.array([row * STATES + column for row in _MOVED for column in _MOVED[row]])
 _INDEX = np.arange(STATES * STATES).reshape(STATES, STATES)
 UPPER = np.minimum(_INDEX, _INDEX.T)  # taking these cells makes a matrix symmetric
 
@@ -114,7 +120,7 @@ def chance(odds: float) -> float:
     return odds / (1.0 + odds)
 
 
-def transition(motion: Motion, tick: Tick, kind: np.dtype) -> Transition:
+def transition(motion: Motion, tick: Tick, lag_s: float, kind: np.dtype) -> Transition:
     """A damped spring that the accelerometer may drive. The trapezoid rule keeps it stable."""
     step_s, half_s = tick.step_s, tick.step_s / 2.0
     spring = motion.stiffness_per_s2 * half_s * half_s
@@ -123,11 +129,13 @@ def transition(motion: Motion, tick: Tick, kind: np.dtype) -> Transition:
     driven_s = chance(motion.imu_odds) * tick.accel.live * step_s / inertia
     by_speed, by_sway, by_bias = half_s * (1.0 + kept), half_s * pulled, -half_s * driven_s
     settled = 1.0 / (1.0 + motion.settling_per_s * step_s)
+    caught = step_s / (step_s + max(lag_s, TICK_S / 10.0))
     matrix = _IDENTITY.astype(kind)
     matrix.flat[_MOVED_FLAT] = (
         *(by_speed, by_sway, by_bias, -step_s),
         *(by_speed * settled, (1.0 + by_sway) * settled, by_bias * settled),
         *(kept, pulled, -driven_s),
+        *(caught * kept, caught * pulled, -caught * driven_s, 1.0 - caught),
         *(step_s, step_s, step_s),
         1.0 / (1.0 + motion.levelling_per_s * step_s),
         1.0 / (1.0 + motion.cooling_per_s * step_s),
@@ -177,7 +185,8 @@ def pressure_innovation_m(mean: list[float], tick: Tick, wash_reach_m: float) ->
         + mean[OFFSET]
         + mean[GUST]
         + scale_error(mean) * (mean[HEIGHT] + mean[GROUND])
-        - (tick.pressure.age_s + mean[LAG]) * mean[SPEED]
+        - tick.pressure.age_s * mean[SPEED]
+        - mean[LAG] * mean[TRAIL]
         + mean[WASH] * _nearness(mean, wash_reach_m)
         + mean[TILT_GAIN] * tick.tilt_rad
         + mean[MAPPING_GAIN] * tick.mapped.excess_m
@@ -189,7 +198,7 @@ def pressure_row(mean: list[float], tick: Tick, wash_reach_m: float, kind: np.dt
     row, scale = np.zeros(STATES, kind), scale_error(mean)
     row[OFFSET] = row[GUST] = 1.0
     row[HEIGHT], row[GROUND], row[SCALE] = 1.0 + scale, scale, mean[HEIGHT] + mean[GROUND]
-    row[SPEED], row[LAG] = -tick.pressure.age_s - mean[LAG], -mean[SPEED]
+    row[SPEED], row[TRAIL], row[LAG] = -tick.pressure.age_s, -mean[LAG], -mean[TRAIL]
     row[WASH], row[TILT_GAIN] = _nearness(mean, wash_reach_m), tick.tilt_rad
     row[MAPPING_GAIN] = tick.mapped.excess_m
     return row

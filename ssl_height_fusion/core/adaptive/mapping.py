@@ -66,8 +66,7 @@ class Pairs:
         up, low_rad = knot - row, TILTS_RAD[column]
         over = min((tilt_rad - low_rad) / (TILTS_RAD[column + 1] - low_rad), 1.0)
         at = 2 * (row * _COLUMNS + column)
-        pairs = len(self.values) / PAIR_FIELDS
-        return Mapped(self._between(at, up, over), self._between(at + 1, up, over), pairs)
+        return Mapped(self._between(at, up, over), self._between(at + 1, up, over))
 
     def _between(self, at: int, up: float, over: float) -> float:
         table, above = self.table, at + 2 * _COLUMNS

@@ -87,7 +87,6 @@ class Trust(NamedTuple):
     blind_drift_jump: float
     outside_jump: float
     manoeuvre_per_s3: float  # speed noise, for each m² of a run in the barometer's innovations
-    scale_jump: float  # of the gap between the scale and a plain regression's
 
 
 class Switching(NamedTuple):
@@ -170,6 +169,7 @@ class Network(NamedTuple):
     """Two hidden layers, with no memory. Inputs are a vector, or the columns of a matrix.
 
     The first input is a constant, as is each layer's first unit, which gives the layers a bias.
+    Single precision keeps the weights in the processor's cache.
     """
 
     gains: Floats  # take each input to where arcsinh turns from linear to logarithmic
@@ -191,13 +191,13 @@ class Network(NamedTuple):
         return np.asarray(np.exp(self.centres + self.spans * bounded))
 
     def schedule(self, inputs: list[float]) -> Schedule:
-        squashed = np.arcsinh(np.array(inputs) * self.gains)
+        squashed = np.arcsinh(np.array(inputs, np.float32) * self.gains)
         return Schedule.of(self.outputs(self.layers(squashed)[-1]).tolist())
 
     @staticmethod
     def load(path: Path) -> "Network":
         with np.load(path) as arrays:
-            return Network(*(arrays[name].astype(float) for name in Network._fields))
+            return Network(*(arrays[name] for name in Network._fields))
 
 
 WEIGHTS = Path(str(files(__package__) / "weights.npz"))

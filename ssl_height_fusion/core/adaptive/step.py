@@ -14,6 +14,7 @@ from ssl_height_fusion.core.adaptive.kalman import (
     GROUND,
     GUST,
     HEIGHT,
+    LAG,
     OFFSET,
     SCALE,
     SPEED,
@@ -80,7 +81,7 @@ def step(
 ) -> tuple[State, Outcome]:
     """Predict, ask the network how far to trust what, correct, and learn."""
     old, history = state.bank, state.history
-    moving = kalman.transition(state.motion, tick, old.seeing.mean.dtype)
+    moving = kalman.transition(state.motion, tick, old.seeing.mean.item(LAG), old.seeing.mean.dtype)
     state.doubts.revise(moving)
     bank = Bank(kalman.predict(old.seeing, moving), kalman.predict(old.blind, moving), *old[2:])
     view = surfaces.view(state.surfaces, bank.seeing.mean.item(HEIGHT), tick.tilt_rad)
@@ -120,7 +121,8 @@ def _seen(bank: Bank, tick: Tick, seeing: Correction, blind: Correction) -> Seen
     height_m = mean[HEIGHT] + belief * (tick.ranges.height_m - mean[HEIGHT])
     scale, trust = 1.0 + kalman.scale_error(mean), belief * bank.seeing_weight
     innovations_m = echo * range_m, pressure_m, outside_m, excess_m, blind_excess_m
-    return Seen(height_m, mean[GROUND], scale, *innovations_m, belief, trust)
+    behind_m = mean[LAG] * mean[kalman.TRAIL]
+    return Seen(height_m, mean[GROUND], scale, behind_m, *innovations_m, belief, trust)
 
 
 def _inputs(state: State, bank: Bank, tick: Tick, view: View, excess: float) -> list[float]:
@@ -131,6 +133,7 @@ def _inputs(state: State, bank: Bank, tick: Tick, view: View, excess: float) -> 
     history, ranges, pressure, accel = state.history, tick.ranges, tick.pressure, tick.accel
     echo, felt, outside = ranges.echoes > 0.0, accel.live, tick.outside
     seeing, blind = bank.seeing.mean.tolist(), bank.blind.mean.tolist()
+    least, most = history.regression.bounds()
     noise_m2 = view.variance_m2 / max(ranges.echoes, 1.0)
     inputs = [1.0, state.starting, tick.step_s, tick.tilt_rad, tick.landed, *tick.mapped]
     for mean, gaussian in ((seeing, bank.seeing), (blind, bank.blind)):
@@ -162,7 +165,7 @@ def _inputs(state: State, bank: Bank, tick: Tick, view: View, excess: float) -> 
     inputs += [unproven_m, abs(unproven_m), seeing[GROUND] - state.doubts.ground_m]
     inputs += [(seeing[HEIGHT] + unproven_m) / (history.top_m + AIRBORNE_M), history.proof_per_s]
     inputs += [seeing[OFFSET], pressure.mean, ranges.height_m - seeing[HEIGHT]]
-    inputs += [excess, abs(excess), history.regression.height_m2, history.regression.both_m2]
+    inputs += [excess, abs(excess), *history.regression[3:], least - 1.0, most - 1.0]
     run_m, stillness = history.pressure_run_m, history.stillness
     unseen_m = history.bands[1].pressure_m - stillness.still_pressure_m
     inputs += [run_m, abs(run_m), abs(history.blind_pressure_run_m)]

@@ -58,7 +58,6 @@ class Mapped(NamedTuple):
 
     excess_m: float  # how much higher the barometer reads here than elsewhere
     sigma_m: float  # the root of its conditional variance, or 0 before the first refit
-    pairs: float
 
 
 class Tick(NamedTuple):
