@@ -1,10 +1,10 @@
-"""python -m training: two simulated fleets in turn, and then the second mixed with real logs."""
+"""python -m training: a simulated fleet, and then the same mixed with real logs."""
 
 import argparse
 import copy
 import math
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -17,12 +17,11 @@ from training.flights import Flown
 from training.loop import Career, Trainer
 from training.paths import Kind
 
-VEHICLES, REAL_VARIANTS = 26_000, 4_000
-# The second fleet. Any vehicles alone leave the network too wary, and unused to great heights.
-KINDS: dict[Kind, int] = {"any": 4_500, "plain": 8_500, "high": 6_500, "windy": 2_500}
-REAL_SHARE = 0.28  # of the last stage's flights
+# Any vehicles alone leave the network too wary, and unused to great heights.
+VEHICLES: dict[Kind, int] = {"any": 13_000, "plain": 14_000, "high": 9_500, "windy": 4_500}
+REAL_VARIANTS, REAL_SHARE = 6_000, 0.3  # the share is of the second stage's flights
 # Of each stage: its steps, and the rate at its start and at its end.
-FIRST, SECOND, LAST = (18_000, 1.8e-3, 4e-4), (9_000, 8e-4, 4e-4), (5_000, 6e-4, 1e-5)
+FIRST, SECOND = (36_000, 1.8e-3, 5e-4), (10_000, 7e-4, 1e-5)
 _SPAN_S, _REAL_SPAN_S = 108.0, 88.0
 _WARM_SHARE, _PAUSED_SHARE = 0.25, 0.02  # of vehicles: flown a second time; learning switched off
 _DOUBTED_SHARE = 0.1  # their kNN starts late, as it does onboard behind a doubted range
@@ -41,10 +40,15 @@ def simulated_careers(seed: int, numbers: range, kind: Kind = "any") -> list[Car
     return [_career(partial(flight, number), Dice(seed, number, 9)) for number in numbers]
 
 
-def _fleet(pool: Executor, seed: int, numbers: range, kind: Kind = "any") -> list[Career]:
-    batches = [numbers[at : at + 500] for at in range(0, len(numbers), 500)]
-    flown = pool.map(partial(simulated_careers, seed, kind=kind), batches)
-    return [career for batch in flown for career in batch]
+def simulated_fleet(seed: int, size: float) -> list[Career]:
+    simulated_careers(seed, range(1))  # compiles the gathering before the pool forks
+    batches, numbers = list[tuple[range, Kind]](), range(0)
+    for kind, count in VEHICLES.items():
+        numbers = range(numbers.stop, numbers.stop + math.ceil(size * count))
+        batches += [(numbers[at : at + 500], kind) for at in range(0, len(numbers), 500)]
+    with ProcessPoolExecutor(2) as pool:
+        flown = pool.map(partial(simulated_careers, seed), *zip(*batches, strict=True))
+        return [career for batch in flown for career in batch]
 
 
 def real_careers(seed: int, logs: Sequence[real.Log], count: int) -> list[tuple[str, Career]]:
@@ -82,33 +86,6 @@ def _save(network: Network, path: Path) -> None:
     print(f"Wrote {path}", flush=True)
 
 
-def first_stage(seed: int, size: float) -> Trainer:
-    """On any vehicles."""
-    with ProcessPoolExecutor(2) as pool:
-        draw = partial(_draw, _fleet(pool, seed, range(math.ceil(size * VEHICLES))), [])
-    trainer = Trainer(seed, draw)
-    trainer.descend(draw, _rates(size, *FIRST))
-    return trainer
-
-
-def second_stage(trainer: Trainer, seed: int, size: float) -> list[Career]:
-    """On new vehicles of every kind, which it returns."""
-    simulated, numbers = list[Career](), range(VEHICLES)
-    with ProcessPoolExecutor(2) as pool:
-        for kind, count in KINDS.items():
-            numbers = range(numbers.stop, numbers.stop + math.ceil(size * count))
-            simulated += _fleet(pool, seed, numbers, kind)
-    trainer.descend(partial(_draw, simulated, []), _rates(size, *SECOND))
-    return simulated
-
-
-def last_stage(
-    trainer: Trainer, size: float, simulated: list[Career], flown: list[Career]
-) -> Network:
-    """On the same vehicles and real logs. The trainer stays as it was."""
-    return copy.copy(trainer).descend(partial(_draw, simulated, flown), _rates(size, *LAST))
-
-
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m training", description=__doc__)
     parser.add_argument("--logs", type=Path, help="a folder of real logs; they need no truth")
@@ -121,19 +98,20 @@ def main(arguments: Sequence[str] | None = None) -> None:
         help="a folder for more weights, each trained without half of the logs' vehicles",
     )
     given = parser.parse_args(arguments)
-    seed, logs = given.seed, real.read_logs(given.logs) if given.logs else []
+    seed, size, logs = given.seed, given.size, real.read_logs(given.logs) if given.logs else []
     names, left_out = sorted({log.vehicle for log in logs}), {given.out: list[str]()}
     if given.held_out:
         left_out |= {
             given.held_out / f"{'+'.join(names[at::2])}.npz": names[at::2] for at in (0, 1)
         }
-    simulated_careers(seed, range(1))  # compiles the gathering before any pool forks
-    trainer = first_stage(seed, given.size)
-    simulated = second_stage(trainer, seed, given.size)
-    careers = real_careers(seed, logs, math.ceil(given.size * REAL_VARIANTS))
+    simulated = simulated_fleet(seed, size)
+    careers = real_careers(seed, logs, math.ceil(size * REAL_VARIANTS))
+    trainer = Trainer(seed, partial(_draw, simulated, []))
+    trainer.descend(partial(_draw, simulated, []), _rates(size, *FIRST))
     for path, unseen in left_out.items():
         flown = [career for vehicle, career in careers if vehicle not in unseen]
-        _save(last_stage(trainer, given.size, simulated, flown), path)
+        draw = partial(_draw, simulated, flown)
+        _save(copy.copy(trainer).descend(draw, _rates(size, *SECOND)), path)
 
 
 if __name__ == "__main__":

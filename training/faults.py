@@ -150,7 +150,7 @@ def spoil(day: Dice, flown: Flown, hide: float, faulty: float, echoing: float = 
         in_the_take_off = flown.during(up_s + day.even(-1.0, 4.0))
         anywhere = some_time(0.0)
         _freeze(flown, day.pick(_at_manoeuvres(day, flown), in_the_take_off, anywhere, anywhere))
-    if happens(0.03) and flown.altitudes_m is not None:  # feet, mostly
+    if happens(0.04) and flown.altitudes_m is not None:  # feet, mostly
         factor = day.pick(3.281, 3.281, 3.281, day.size(2.5, 10.0))
         flown.ranges_m, flown.pressure_scale = (
             flown.ranges_m * factor,

@@ -53,7 +53,7 @@ def simulated(seed: int, number: int, flight: int, span_s: float, kind: Kind = "
     ranges_m = _range(parts[0], day, path, seen_m, frame, slow)
     if not inertial and day.chance(0.7):  # or the tilt would be an error that nothing shows
         ranges_m *= np.cos(path.tilts_rad)
-    pressures_m, scale, lag_s = _barometer(parts[1], day, path, frame, slow)
+    pressures_m, washes_m, scale, lag_s = _barometer(parts[1], day, path, frame, slow)
     flown = Flown(
         times_s,
         sent(ranges_m, range_every),
@@ -72,6 +72,8 @@ def simulated(seed: int, number: int, flight: int, span_s: float, kind: Kind = "
         far_weight={"high": 1.3, "windy": 0.8}.get(kind, 0.4),
         altitudes_m=path.altitudes_m,
         speeds_mps=path.speeds_mps,
+        grounds_m=path.altitudes_m - path.heights_m,
+        washes_m=washes_m,
         resting=path.resting,
         pressure_scale=scale,
         pressure_lag_s=lag_s,
@@ -106,7 +108,7 @@ def _range(
     noise_m += seen_m * vehicle.size(0.0003, 0.004)
     if vehicle.chance(0.35):  # it is quiet while the vehicle stands
         noise_m *= vehicle.pick(0.0, 0.2) + path.airborne
-    if coarse := vehicle.chance(0.28 if frame.calm else 0.02):  # it repeats itself in a hover
+    if frame.coarse:
         noise_m *= 0.02
     noise = day.fading(count, vehicle.size(0.02, 0.3) if vehicle.chance(0.35) else 0.002)
     if vehicle.chance(0.5 if poor else 0.2):  # a sonar errs short
@@ -120,14 +122,14 @@ def _range(
         fresh = fresh if vehicle.chance(0.5) else day.some(count, vehicle.size(0.15, 0.8))
         ranges_m = hold(ranges_m, fresh)
     step_m = vehicle.pick(*[0.001] * 9, *[0.01] * 7, 0.0254, 0.0254, 0.05, 0.1)
-    step_m = vehicle.pick(0.01, 0.0254, 0.05, 0.1) if coarse else step_m
+    step_m = vehicle.pick(0.01, 0.0254, 0.05, 0.1) if frame.coarse else step_m
     return np.asarray(np.maximum(np.round(ranges_m / step_m), 1.0) * step_m)
 
 
 def _barometer(
     vehicle: Dice, day: Dice, path: Path, frame: Airframe, slow: bool
-) -> tuple[Floats, float, float]:
-    """Its readings as altitude, its scale and its lag."""
+) -> tuple[Floats, Floats, float, float]:
+    """Its readings as altitude, the propellers' wash on the ground, its scale and its lag."""
     times_s, heights_m, count = path.times_s, path.heights_m, len(path.times_s)
     wind = vehicle.size(0.3, 2.0) * day.size(0.7, 1.4) * (0.3 + 0.7 * path.motors)
     if vehicle.chance(0.6 * (frame.top_m > 3.0)):
@@ -156,15 +158,15 @@ def _barometer(
     quiet = vehicle.size(0.1, 0.8) ** vehicle.chance(0.6 if frame.top_m < 3.0 else 0.35)
     quiet = vehicle.size(0.01, 0.4) if frame.calm else quiet
     quiet = 1.0 if frame.kind == "windy" else quiet
-    wash_m = vehicle.chance(0.6) * vehicle.signed(0.3, 4.5, 0.35) * path.motors
+    washes_m = vehicle.chance(0.6) * vehicle.signed(0.3, 4.5, 0.35) * path.motors
     nearness = (heights_m - frame.parked_m) / vehicle.size(0.08, 0.7)
-    wash_m *= np.exp(-nearness) if vehicle.chance(0.7) else np.maximum(1.0 - nearness / 2.0, 0.0)
+    near = np.exp(-nearness) if vehicle.chance(0.7) else np.maximum(1.0 - nearness / 2.0, 0.0)
 
     scale = math.exp(vehicle.spread(0.005, 0.06 if frame.top_m > 10.0 or frame.calm else 0.11))
     scale = vehicle.size(0.65, 1.9) if vehicle.chance(0.4 if slow else 0.06) else scale
     lag_s = vehicle.size(0.25, 1.5) if vehicle.chance(0.08) else vehicle.size(0.005, 0.25)
     white_m = vehicle.size(0.02, 0.6) * day.white(count) * quiet ** vehicle.chance(0.1)
-    felt_m = scale * path.altitudes_m + quiet * errors_m + wash_m + starting_m
+    felt_m = scale * path.altitudes_m + quiet * errors_m + near * washes_m + starting_m
     filtered = vehicle.chance(0.5 if lag_s > 0.25 else 0.15)  # the noise too, by the driver
     readings_m = low_pass(felt_m + filtered * white_m, lag_s) + (not filtered) * white_m
     if vehicle.chance(0.3):
@@ -172,7 +174,7 @@ def _barometer(
         readings_m = np.round(readings_m / step_m + day.even(0.0, 1.0)) * step_m
     if vehicle.chance(0.12):
         readings_m += day.some(count, vehicle.size(0.002, 0.02)) * (2.0 * day.white(count) - 1.0)
-    return readings_m, scale, lag_s
+    return readings_m, washes_m, scale, lag_s
 
 
 def _accelerometer(vehicle: Dice, day: Dice, path: Path) -> Floats:

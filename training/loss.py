@@ -4,7 +4,16 @@ from math import log, sqrt
 from typing import NamedTuple
 
 from ssl_height_fusion.core.adaptive.hypotheses import opinion
-from ssl_height_fusion.core.adaptive.kalman import DELAY, HEIGHT, LAG, SCALE, Update, chance
+from ssl_height_fusion.core.adaptive.kalman import (
+    DELAY,
+    GROUND,
+    HEIGHT,
+    LAG,
+    SCALE,
+    WASH,
+    Update,
+    chance,
+)
 from ssl_height_fusion.core.adaptive.schedule import Causes
 from ssl_height_fusion.core.adaptive.step import Outcome, State
 
@@ -18,7 +27,10 @@ _UNPROVEN_M, _SCALE_EXCESS = 0.5, 0.02  # smaller changes are left to the filter
 _SLOPE_M2PS3 = 5e-3  # lets the ground's rate reach a walking pace within seconds
 _ALTITUDE, _SPEED, _EACH_HYPOTHESIS = 0.45, 0.15, 0.2  # the weights of the other terms
 _CALIBRATION, _HONESTY, _NAMING = 0.08, 0.8, 0.4
-_RARE = 1.0  # a fault's name counts this much more than "all agree", or brief ones get none
+_GROUND, _GROUND_M = 0.12, 0.003  # for each tick's rise, which no earlier mistake hides
+_WASH, _WASH_M = 0.08, 0.3  # or the wash is used to hold the vehicle off the ground
+# How much each name counts, or a brief fault would get none.
+_RARITY = Causes(1.0, *[2.0] * (len(Causes._fields) - 1))._replace(pressure_step=8.0)
 
 
 class Target(NamedTuple):
@@ -34,7 +46,9 @@ class Target(NamedTuple):
     speed_mps: float
     cause: float  # its place in Causes
     resting: float  # flag
-    scale: float  # these three are the filter's states of the same names
+    ground_rise_m: float  # in this tick
+    scale: float  # these four are the filter's states of the same names
+    wash_m: float
     lag_s: float
     delay_s: float
 
@@ -78,7 +92,7 @@ def height_loss(outcome: Outcome, target: Target) -> float:
     return target.weight * _error(error_m, published.variance_m2) + blunder + astray
 
 
-def loss(state: State, outcome: Outcome, target: Target) -> float:
+def loss(before: State, state: State, outcome: Outcome, target: Target) -> float:
     published, bank = outcome.published, state.bank
     tick, schedule = outcome.context.tick, outcome.context.schedule
     total = 0.0
@@ -112,12 +126,16 @@ def loss(state: State, outcome: Outcome, target: Target) -> float:
         (_SPEED, speed_mps, published.speed_variance_m2ps2),
     ):
         others += share * (_error(error, variance) + 4.0 * _blunder(error, variance))
-    named = sum(
-        each * (abs(target.cause - index) < 0.5) for index, each in enumerate(schedule.causes)
+    named, rarity = (
+        sum(each * (abs(target.cause - index) < 0.5) for index, each in enumerate(causes))
+        for causes in (schedule.causes, _RARITY)
     )
-    naming = (1.0 + _RARE * (target.cause > 0.0)) * log(sum(schedule.causes) / named)
+    naming = rarity * log(sum(schedule.causes) / named)
     naming += _label(chance(schedule.ground.resting_odds), target.resting)
     mean = bank.seeing.mean
+    rise_m = mean[GROUND] - before.bank.seeing.mean[GROUND] - target.ground_rise_m
+    others += _GROUND * target.honest * log(1.0 + abs(rise_m) / _GROUND_M)
+    others += _WASH * log(1.0 + abs(mean[WASH] - target.wash_m) / _WASH_M)
     timing = abs(mean[LAG] - target.lag_s)
     timing += 10.0 * (tick.accel.readings > 0.0) * abs(mean[DELAY] - target.delay_s)
     excess, off = outcome.context.scale_excess, target.scale - mean[SCALE]

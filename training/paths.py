@@ -17,6 +17,7 @@ class Airframe(NamedTuple):
 
     kind: Kind
     calm: bool  # a steady vehicle in still air, on which small errors show
+    coarse: bool  # its range repeats itself in a hover
     parked_share: float  # of its flights, that start on the ground
     top_m: float
     parked_m: float
@@ -38,6 +39,7 @@ class Airframe(NamedTuple):
         return Airframe(
             kind=kind,
             calm=calm,
+            coarse=dice.chance(0.28 if calm else 0.02),
             parked_share=0.45 if kind == "plain" else 0.75 if calm else 0.92,
             top_m=top_m,
             parked_m=max(dice.even(-0.03, dice.pick(0.2, 0.3, 0.42)), 0.0),
@@ -197,7 +199,7 @@ def fly(dice: Dice, frame: Airframe, reach_m: float, span_s: float) -> Path:
     if dice.chance(0.2) and not frame.calm:
         swell = low_pass(dice.fading(count, dice.size(3.0, 30.0)), 1.0)
         rough_m += dice.size(0.01, 0.1) * min(frame.top_m, 15.0) ** 0.5 * swell
-    if dice.chance(0.5):  # few vehicles follow a slope exactly
+    if frame.coarse or dice.chance(0.5):  # few vehicles follow a slope exactly
         missed = dice.even(0.0, 1.0) + low_pass(dice.fading(count, dice.size(0.5, 4.0)), 0.3)
         climb_mps = low_pass(np.gradient(followed_m, STEP_S), 0.5)
         rough_m -= dice.size(0.03, 0.4) * np.tanh(climb_mps) * missed

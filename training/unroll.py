@@ -15,7 +15,7 @@ from training.loss import Target
 from training.symbols import Value, apply, flatten, gradient, inputs, shaped, symbolic
 
 _STEEPEST = 12.0  # one tick of one flight may pull this hard, so that no freak decides a step
-_BLOCK = 8  # ticks go back through the network together, as many as stay in the cache
+_SAMPLED = 0.2  # of the ticks go back through the network, as neighbours pull much alike
 
 
 class Report(NamedTuple):
@@ -45,7 +45,7 @@ class Unrolled:
 
         with symbolic(doubts, history, hypotheses, kalman, step, surfaces, losses):
             after, outcome = step.step(before, tick, network)
-            loss = losses.loss(after, outcome, target)
+            loss = losses.loss(before, after, outcome, target)
             height_loss = losses.height_loss(outcome, target)
         report = Report(loss, height_loss, outcome.published.height_m)
         # The gradient flows through the filter, and not through what the network is shown.
@@ -75,7 +75,6 @@ class Unrolled:
         self.shown, self._gains = aligned(ticks, len(shown), width), aligned(len(shown), width)
         self._outputs, self._slopes = aligned(ticks, OUTPUTS, width), aligned(ticks, OUTPUTS, width)
         self._carried = aligned(2, carried, width)
-        self._layers: list[tuple[Rows, ...]] = [()] * ticks
         arrays = self.states, self.rows, self.shown, self._outputs, self.reports, self._slopes
         self._addresses = [[each.ctypes.data for each in array] for array in arrays]
 
@@ -85,28 +84,28 @@ class Unrolled:
         self._gains[:], gains = network.gains, self._gains.ctypes.data
         for at, row in enumerate(rows):
             self._show(states[at], row, gains, shown[at])
-            layers = self._layers[at] = network.layers(self.shown[at])
-            self._outputs[at] = network.outputs(layers[-1])
+            self._outputs[at] = network.outputs(network.layers(self.shown[at])[-1])
             self._step(states[at], row, outputs[at], states[at + 1], reports[at])
         return Report(*self.reports.swapaxes(0, 1))
 
-    def backward(self, network: Network) -> list[Rows]:
+    def backward(self, network: Network, sampled: float = _SAMPLED) -> list[Rows]:
         """The mean loss's slope for each of the network's three matrices."""
         states, rows, _, outputs, _, slopes = self._addresses
         self._carried[:], carried = 0.0, [each.ctypes.data for each in self._carried]
         for at in reversed(range(len(rows))):
             later, earlier = carried[1 - at % 2], carried[at % 2]
             self._back(states[at], rows[at], outputs[at], later, earlier, slopes[at])
-        first, second, last = (np.zeros_like(each) for each in network[1:4])
-        for at in range(0, len(rows), _BLOCK):
-            block = slice(at, at + _BLOCK)
-            early, late, bounded = map(np.hstack, zip(*self._layers[block], strict=True))
-            by_last = np.hstack(self._slopes[block]) * network.spans * (1.0 - bounded * bounded)
-            by_second = network.last.T.dot(by_last) * (late > 0.0)
-            by_second[0] = 0.0
-            by_first = network.second.T.dot(by_second) * (early > 0.0)
-            by_first[0] = 0.0
-            last += by_last.dot(late.T)
-            second += by_second.dot(early.T)
-            first += by_first.dot(np.hstack(self.shown[block]).T)
-        return [each / self.rows[:, 0].size for each in (first, second, last)]
+        # The harder a tick pulls, the likelier it is picked, and the fewer others it stands for.
+        pulls = np.sqrt(np.einsum("tof,tof->ft", self._slopes, self._slopes)).ravel()
+        chances = np.minimum(sampled * pulls / (pulls.mean() + 1e-9), 1.0)
+        picked = np.flatnonzero(np.diff(np.cumsum(chances, dtype=float).round(), prepend=0.0))
+        flights, ticks = np.divmod(picked, len(rows))
+        shown = self.shown[ticks, :, flights]
+        early, late, bounded = network.layers(shown.T)
+        by_outputs = self._slopes[ticks, :, flights].T / (chances[picked] * len(pulls))
+        by_last = by_outputs * network.spans * (1.0 - bounded * bounded)
+        by_second = network.last.T.dot(by_last) * (late > 0.0)
+        by_second[0] = 0.0
+        by_first = network.second.T.dot(by_second) * (early > 0.0)
+        by_first[0] = 0.0
+        return [by_first.dot(shown), by_second.dot(early.T), by_last.dot(late.T)]
