@@ -28,7 +28,7 @@ _SLOPE_M2PS3 = 5e-3  # lets the ground's rate reach a walking pace within second
 _ALTITUDE, _SPEED, _EACH_HYPOTHESIS = 0.45, 0.15, 0.2  # the weights of the other terms
 _CALIBRATION, _HONESTY, _NAMING = 0.08, 0.8, 0.4
 _GROUND, _GROUND_M = 0.12, 0.003  # for each tick's rise, which no earlier mistake hides
-_WASH, _WASH_M = 0.08, 0.3  # or the wash is used to hold the vehicle off the ground
+_WASH, _WASH_M = 0.2, 0.3  # or the wash is used to hold the vehicle off the ground
 # How much each name counts, or a brief fault would get none.
 _RARITY = Causes(1.0, *[2.0] * (len(Causes._fields) - 1))._replace(pressure_step=8.0)
 
