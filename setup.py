@@ -53,7 +53,6 @@ setup(
         "pyulog",
         "rich",
         "rosbags>=0.11",
-        "typer>=0.12",
     ],
     extras_require={
         "ros": ros_wheels("7.1.6", "8.4.3", "5.3.6"),

@@ -2,13 +2,11 @@
 
 import json
 import sys
-from enum import Enum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Any
 
-import typer
-
-from ssl_height_fusion.cli.options import Bag, Force, Log, Logs, Params, Seed, Set, Setup, Unit, Use
+from ssl_height_fusion.cli.arguments import GRADES
+from ssl_height_fusion.cli.options import Pairs, Setup
 from ssl_height_fusion.cli.output import Output
 from ssl_height_fusion.cli.terminal import complain, pairs, printable, progress, warn
 from ssl_height_fusion.core.errors import HeightFusionError
@@ -22,45 +20,23 @@ _NOT_INPUTS = ("truth", "peer_height", "peer_altitude", "armed", "flight_mode")
 _LOSS_NAMES = {"leo": "LEO", "surrogate": "the surrogate loss", "self": "self-supervision"}
 _FAILED_VERDICT = 3  # 1 is an unreadable log, and 2 a wrong command line
 
-app = typer.Typer(
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
 
-
-class FailOn(str, Enum):
-    POOR = "poor"
-    MIXED = "mixed"
-    UNKNOWN = "unknown"
-
-
-@app.command()
 def evaluate(
-    logs: Logs,
-    report: Annotated[
-        Path | None, typer.Option(metavar="FILE.html", help="Also write a report with plots.")
-    ] = None,
-    stress: Annotated[
-        bool, typer.Option("--stress", help="Also try more gaps, ceilings, echoes and freezes.")
-    ] = False,
-    fail_on: Annotated[
-        FailOn | None, typer.Option(help="Exit with 3 on this verdict, or one listed before it.")
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")] = False,
-    jobs: Annotated[int, typer.Option(min=0, metavar="N", help="Processes; 0 is one a core.")] = 0,
-    params: Params = None,
-    set_: Set = None,
-    use: Use = None,
-    unit: Unit = None,
-    force: Force = False,
+    logs: list[Path],
+    report: Path | None,
+    stress: bool,
+    fail_on: str | None,
+    as_json: bool,
+    jobs: int,
+    force: bool,
+    **options: Any,
 ) -> None:
-    """Say whether to fly the estimator on a vehicle, from its logs, with or without truth."""
+    if jobs < 0:
+        raise HeightFusionError(f"--jobs can't be {jobs}: give 0 or more")
     if report and report.suffix.lower() not in (".html", ".htm") and not is_stream(report):
         raise HeightFusionError(f"--report {report} is not an HTML file: end its name in .html")
-    output = report and Output(report, "evaluate", [*logs, params], force)
-    setup = Setup(use, unit, params, set_)
+    output = report and Output(report, "evaluate", [*logs, options["params"]], force)
+    setup = Setup(**options)
 
     from ssl_height_fusion.analysis.evaluation.batch import evaluate_logs
     from ssl_height_fusion.analysis.evaluation.summary import overall
@@ -86,35 +62,19 @@ def evaluate(
     if output and totals["evaluated"]:
         output.write_text(render(outcomes), "the report")
     if totals["failed"]:
-        raise typer.Exit(1)
-    failing = list(FailOn)[: list(FailOn).index(fail_on) + 1] if fail_on else []
+        sys.exit(1)
+    failing = GRADES[: GRADES.index(fail_on) + 1] if fail_on else ()
     if any(summary["verdict"]["grade"] in failing for summary in summaries):
-        raise typer.Exit(_FAILED_VERDICT)
+        sys.exit(_FAILED_VERDICT)
 
 
-@app.command()
-def replay(
-    log: Log,
-    out: Annotated[
-        Path,
-        typer.Option(
-            metavar="FILE",
-            help="A .csv; or a bag with inputs and estimates: a .mcap, a .db3 or a folder.",
-        ),
-    ],
-    params: Params = None,
-    set_: Set = None,
-    use: Use = None,
-    unit: Unit = None,
-    force: Force = False,
-) -> None:
-    """Run the onboard estimator over a log, as fast as possible."""
-    output = Output(out, "replay", [log, params], force)
+def replay(log: Path, out: Path, use: Pairs, force: bool, **options: Any) -> None:
+    output = Output(out, "replay", [log, options["params"]], force)
     if not (as_bag := out.suffix in ("", *_BAG_SUFFIXES) and not is_stream(out)):
         # In a bag, these can take as long to decode as the sensors.
         named = pairs("--use", use)
         use = [*(use or ()), *(f"{name}=none" for name in _NOT_INPUTS if name not in named)]
-    setup = Setup(use, unit, params, set_)
+    setup = Setup(use, **options)
     flight = setup.read(log)
 
     from ssl_height_fusion.analysis.replay import replay as run
@@ -127,27 +87,15 @@ def replay(
         output.write_estimates(estimates)
 
 
-@app.command()
-def convert(log: Log, bag: Bag, use: Use = None, unit: Unit = None, force: Force = False) -> None:
-    """Turn any supported log into a ROS 2 bag or a CSV."""
+def convert(log: Path, bag: Path, use: Pairs, unit: Pairs, force: bool) -> None:
     Output(bag, "convert", [log], force).write_flight(Setup(use, unit).read(log))
 
 
-@app.command()
-def smooth(
-    log: Log,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV to write.")],
-    params: Params = None,
-    set_: Set = None,
-    use: Use = None,
-    unit: Unit = None,
-    force: Force = False,
-) -> None:
-    """The best estimate in hindsight, from the whole log at once."""
+def smooth(log: Path, out: Path, force: bool, **options: Any) -> None:
     if out.suffix in _BAG_SUFFIXES:
         raise HeightFusionError(f"smooth writes CSV, not a bag: name the output {out.stem}.csv")
-    output = Output(out, "smooth", [log, params], force)
-    setup = Setup(use, unit, params, set_)
+    output = Output(out, "smooth", [log, options["params"]], force)
+    setup = Setup(**options)
     flight = setup.read(log)
 
     from ssl_height_fusion.analysis.smoothing import smooth as run
@@ -155,27 +103,9 @@ def smooth(
     output.write_estimates(run(flight, setup.settings))
 
 
-@app.command()
-def tune(
-    logs: Logs,
-    out: Annotated[Path, typer.Option(metavar="FILE.yaml", help="The parameter file to write.")],
-    loss: Annotated[
-        str,
-        typer.Option(
-            metavar="leo|surrogate|self",
-            help="What to minimise. The default is leo if there is truth, and self if not.",
-            show_default=False,
-        ),
-    ] = "",
-    params: Params = None,
-    set_: Set = None,
-    use: Use = None,
-    unit: Unit = None,
-    force: Force = False,
-) -> None:
-    """Learn one vehicle's sensor models from its logs, as a parameter file for the node."""
-    output = Output(out, "tune", [*logs, params], force)
-    setup = Setup(use, unit, params, set_)
+def tune(logs: list[Path], out: Path, loss: str, force: bool, **options: Any) -> None:
+    output = Output(out, "tune", [*logs, options["params"]], force)
+    setup = Setup(**options)
     distinct = {log.resolve(): log for log in logs}  # or it would be checked on itself
     flights = [setup.read(log) for log in distinct.values()]
 
@@ -217,20 +147,7 @@ def _tuning_report(tuning: "Tuning", out: str, baseline: str) -> str:
     return "\n".join([*lines, f"{gain}. Use {out} as the node's params:= and as --params."])
 
 
-@app.command()
-def simulate(
-    scenario: Annotated[
-        str, typer.Argument(metavar="SCENARIO", help="demo, surfaces, ceiling, stairs or hover.")
-    ],
-    bag: Bag,
-    seed: Seed = 0,
-    duration: Annotated[
-        float | None,
-        typer.Option(metavar="SECONDS", help="Repeat or cut the scenario to last this long."),
-    ] = None,
-    force: Force = False,
-) -> None:
-    """Write a simulated flight, with its true height."""
+def simulate(scenario: str, bag: Path, seed: int, duration: float | None, force: bool) -> None:
     output = Output(bag, "simulate", force=force)
 
     from ssl_height_fusion.analysis.simulator import scenarios
@@ -238,17 +155,7 @@ def simulate(
     output.write_flight(scenarios.simulate(scenario, seed, duration))
 
 
-@app.command()
-def dataset(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="ardrone: the paper's flight.")],
-    bag: Bag,
-    from_: Annotated[
-        Path | None,
-        typer.Option("--from", metavar="FILE", help="A copy of data.mat, instead of a download."),
-    ] = None,
-    force: Force = False,
-) -> None:
-    """Download the paper's flight and write it as a ROS 2 bag."""
+def dataset(name: str, bag: Path, from_: Path | None, force: bool) -> None:
     from ssl_height_fusion.analysis.paper.dataset import cached_ardrone, fetch_ardrone
 
     if name != "ardrone":
@@ -257,20 +164,7 @@ def dataset(
     output.write_flight(Setup().read(fetch_ardrone(from_)))
 
 
-@app.command()
-def paper(
-    flight: Annotated[
-        Path | None,
-        typer.Option(metavar="data.mat", help="The paper's flight; else the one `dataset` cached."),
-    ] = None,
-    report: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE.html", help="Also write the tables with Figures 3 and 4."),
-    ] = None,
-    seed: Seed = 0,
-    force: Force = False,
-) -> None:
-    """Reproduce the paper's tables and figures."""
+def paper(flight: Path | None, report: Path | None, seed: int, force: bool) -> None:
     from ssl_height_fusion.analysis.paper.dataset import cached_ardrone
 
     if seed < 0:

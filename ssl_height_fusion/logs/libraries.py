@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 # Each module, and the package that has it where that has another name.
 _OFFLINE = {"yaml": "pyyaml", "sklearn": "scikit-learn", "backports": "backports.zstd"}
-_OFFLINE |= {name: name for name in ("typer", "rich", "pandas", "rosbags", "lz4", "pyulog")}
+_OFFLINE |= {name: name for name in ("rich", "pandas", "rosbags", "lz4", "pyulog")}
 _OFFLINE |= {name: name for name in ("pymavlink", "jinja2", "joblib", "plotly", "pooch")}
 
 

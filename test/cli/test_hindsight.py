@@ -2,19 +2,17 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
 
 from ssl_height_fusion.analysis.simulator import Barometer, RangeSensor, Simulation
-from ssl_height_fusion.cli.offline import app
-from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.logs.write import save_flight
 from ssl_height_fusion.messages.parameter_file import read_parameter_file
 
 
-@pytest.fixture(autouse=True)
-def log(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    save_flight(flown(0), tmp_path / "log.csv")
+@pytest.fixture
+def run(run):
+    """With a longer log.csv, and the command as one line."""
+    save_flight(flown(0), Path("log.csv"))
+    return lambda line: run(*line.split())
 
 
 def flown(seed):
@@ -25,11 +23,7 @@ def flown(seed):
     return simulation.flight()
 
 
-def run(line):
-    return CliRunner().invoke(app, line.split(), catch_exceptions=False)
-
-
-def test_smooth_writes_the_rows_of_a_replay():
+def test_smooth_writes_the_rows_of_a_replay(run):
     run("smooth log.csv --out smooth.csv")
     run("replay log.csv --out live.csv")
     smoothed, live = pd.read_csv("smooth.csv"), pd.read_csv("live.csv")
@@ -38,13 +32,13 @@ def test_smooth_writes_the_rows_of_a_replay():
     assert smoothed.notna().all(axis=None)
 
 
-def test_tune_writes_a_parameter_file_that_keeps_the_given_values():
+def test_tune_writes_a_parameter_file_that_keeps_the_given_values(run):
     Path("own.yaml").write_text("/**: {ros__parameters: {odom_frame: 'yes', range_max_m: 4}}")
     save_flight(flown(1), Path("next.csv"))
-    result = run("tune log.csv next.csv --out tuned.yaml --params own.yaml")
-    assert "[5/5]" in result.stderr
-    assert "Learned by LEO" in result.stdout
-    assert "range hidden, first 20 s" in result.stdout
+    _, out, err = run("tune log.csv next.csv --out tuned.yaml --params own.yaml")
+    assert "[5/5]" in err
+    assert "Learned by LEO" in out
+    assert "range hidden, first 20 s" in out
     values = read_parameter_file(Path("tuned.yaml"))
     assert (values["odom_frame"], values["range_max_m"]) == ("yes", 4.0)
     assert len(values["model_noise"]) == 12
@@ -53,11 +47,11 @@ def test_tune_writes_a_parameter_file_that_keeps_the_given_values():
     assert not pd.read_csv("a.csv").height_m.equals(pd.read_csv("b.csv").height_m)
 
 
-def test_a_result_that_is_no_better_is_said_and_not_written(monkeypatch):
+def test_a_result_that_is_no_better_is_said_and_not_written(run, monkeypatch):
     monkeypatch.setattr(
         "ssl_height_fusion.analysis.tuning.learn", lambda *_: {"range_delay_s": 0.5}
     )
-    assert "No better than the defaults" in run("tune log.csv --out tuned.yaml").stdout
+    assert "No better than the defaults" in run("tune log.csv --out tuned.yaml")[1]
     assert read_parameter_file(Path("tuned.yaml")) == {"method": "adaptive"}
 
 
@@ -72,8 +66,8 @@ def test_a_result_that_is_no_better_is_said_and_not_written(monkeypatch):
         ("tune log.csv --out new.yaml --loss adam", "choose one of"),
     ],
 )
-def test_a_refusal_names_the_fix_and_leaves_the_folder_alone(line, fix):
+def test_a_refusal_names_the_fix_and_leaves_the_folder_alone(run, line, fix):
     before = Path("log.csv").read_bytes()
-    with pytest.raises(HeightFusionError, match=fix):
-        run(line)
+    code, _, err = run(line)
+    assert code == 1 and fix in err
     assert [(each.name, each.read_bytes()) for each in Path().iterdir()] == [("log.csv", before)]

@@ -116,6 +116,13 @@ def test_one_bad_log_does_not_stop_the_rest(run, tmp_path):
     assert "not a ULog" in html and "Error against the truth" in html
 
 
+def test_options_may_stand_between_logs_and_a_wrong_line_exits_with_2(run):
+    code, out, _ = run("evaluate", "log.csv", "--json", "log.csv")
+    assert (code, len(json.loads(out)["logs"])) == (0, 2)
+    for line in ("fly", "replay log.csv", "replay log.csv --ou a.csv", "evaluate a --fail-on bad"):
+        assert run(*line.split())[0] == 2
+
+
 def test_help_loads_no_heavy_library():
     done = python(
         "import sys; import ssl_height_fusion.cli.main, ssl_height_fusion.cli.offline;"
@@ -133,8 +140,8 @@ def without(modules, *words, before=""):
 
 
 def test_all_the_missing_libraries_are_named_in_one_message():
-    done = without("typer pandas pyulog", "replay", "a", "--out", "b")
-    message = "error: this command needs typer: pip install typer pandas pyulog\n"
+    done = without("pandas pyulog plotly", "replay", "a", "--out", "b")
+    message = "error: this command needs pandas: pip install pandas pyulog plotly\n"
     assert (done.returncode, done.stderr) == (1, message)
 
 
@@ -145,7 +152,7 @@ def test_a_missing_reader_is_named_by_evaluate(tmp_path):
 
 @pytest.mark.parametrize("line", ["--help", "doctor --help", "play --help", "--version"])
 def test_help_and_the_version_need_no_library(line):
-    done = without("typer rich pandas numpy", *line.split())
+    done = without("rich pandas numpy", *line.split())
     assert done.returncode == 0 and "ssl-height" in done.stdout
 
 
@@ -153,7 +160,7 @@ def test_a_bag_is_read_with_the_libraries_of_package_xml_alone(run):
     run("convert", "log.csv", "bag")
     read = "from ssl_height_fusion.logs.read import read_flight as r; f = r('bag');"
     show = "sys.exit(print(f.rows['range_m'].count(), f.warnings))"
-    done = without("typer rich rosbags lz4 backports pyulog", before=read + show)
+    done = without("rich rosbags lz4 backports pyulog", before=read + show)
     assert done.stdout == f"{pd.read_csv('log.csv')['range_m'].count()} ()\n"
 
 

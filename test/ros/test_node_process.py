@@ -22,7 +22,7 @@ from ssl_height_fusion.logs.write import save_flight
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 CAPTURED = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-OFFLINE_LIBRARIES = {"pandas", "rosbags", "typer", "rich", "plotly", "pooch", "pyulog", "pymavlink"}
+OFFLINE_LIBRARIES = {"pandas", "rosbags", "rich", "plotly", "pooch", "pyulog", "pymavlink"}
 
 
 def run(command):
