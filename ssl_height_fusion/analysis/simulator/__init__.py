@@ -8,8 +8,8 @@ truth = simulation.truth(flight.rows.time_s)
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,7 @@ from ssl_height_fusion.analysis.simulator.sensors import (
     Sensor,
     Surface,
 )
+from ssl_height_fusion.analysis.simulator.timeline import Change, Fault, Profile
 from ssl_height_fusion.core.arrays import Floats
 from ssl_height_fusion.core.parameters import RANGE_NAMES
 from ssl_height_fusion.logs.flight import Flight
@@ -41,8 +42,6 @@ __all__ = [
 Channel = Literal[
     "range", "range2", "range3", "range4", "pressure", "accel", "tilt", "landed", "outside"
 ]
-# From the seconds since the window opened and the readings in it, to the new readings.
-Change = Callable[[Floats, Floats], Floats | float]
 
 _COLUMNS = {
     **{name: f"{name}_m" for name in RANGE_NAMES},
@@ -57,52 +56,6 @@ _MIN_RAMP_S = 0.5  # even a slow climb eases in
 _ACCELERATION_MPS2 = 2.0  # a gentle multicopter
 _WANDER_PERIODS_S = (3.0, 12.0)  # of a height hold in light air
 _DIFFERENCE_S = 1e-3  # the step that speed and acceleration are differenced over
-
-
-class Profile:
-    """A quantity over time, as a sum of changes that each leave a lasting amount behind."""
-
-    def __init__(self, initial: float = 0.0) -> None:
-        self._initial = self.final = initial
-        self._changes: list[tuple[float, float, float, Callable[[Floats], Floats]]] = []
-
-    def add(
-        self, start_s: float, over_s: float, amount: float, shape: Callable[[Floats], Floats]
-    ) -> None:
-        """Add a change whose course is `shape` of the time since its start."""
-        self._changes.append((round(start_s, 6), round(start_s + over_s, 6), amount, shape))
-        self.final += amount
-
-    def ramp(self, start_s: float, over_s: float, amount: float) -> None:
-        """Add a straight ramp, or a step if it takes no time."""
-        self.add(start_s, over_s, amount, lambda since_s: amount * since_s / over_s)
-
-    def __call__(self, times_s: Floats) -> Floats:
-        """The values at these times, which must be sorted."""
-        passing, lasting = np.zeros(len(times_s)), np.zeros(len(times_s) + 1)
-        for start_s, end_s, amount, shape in self._changes:
-            first, last = np.searchsorted(times_s, (start_s, end_s))
-            passing[first:last] += shape(times_s[first:last] - start_s)
-            lasting[last] += amount
-        return self._initial + passing + np.cumsum(lasting)[:-1]
-
-
-class _Fault(NamedTuple):
-    column: str
-    change: Change
-    start_s: float
-    duration_s: float
-    every_s: float
-
-    def apply(self, stamps_s: Floats, readings: Floats) -> None:
-        since_s = np.round(stamps_s - self.start_s, 6)
-        windows = np.floor(since_s / self.every_s + 1e-9)
-        if self.every_s < math.inf:
-            since_s = np.round(since_s - windows * self.every_s, 6)
-        inside = np.flatnonzero((stamps_s >= self.start_s) & (since_s < round(self.duration_s, 6)))
-        for window in np.split(inside, np.flatnonzero(np.diff(windows[inside])) + 1):
-            if len(window):
-                readings[window] = self.change(since_s[window], readings[window])
 
 
 class Simulation:
@@ -134,7 +87,7 @@ class Simulation:
         self._altitude_m, self._motors = Profile(start_m), Profile(float(start_m > 0.0))
         self._terrain_m, self._tilt_rad, self._weather_pa = Profile(), Profile(), Profile()
         self._surface, self._surfaces = Profile(), [Surface()]
-        self._faults: list[_Fault] = []
+        self._faults: list[Fault] = []
 
     def wait(self, duration_s: float) -> Simulation:
         """Stay put; on the ground the motors stop."""
@@ -220,7 +173,7 @@ class Simulation:
     ) -> Simulation:
         """Replace readings by a constant, or by `value(seconds_into_the_window, readings)`."""
         change = value if callable(value) else lambda since_s, readings: value
-        self._faults.append(_Fault(_COLUMNS[channel], change, self.now_s, duration_s, every_s))
+        self._faults.append(Fault(_COLUMNS[channel], change, self.now_s, duration_s, every_s))
         return self
 
     def drop(
