@@ -12,7 +12,13 @@ from launch import LaunchDescription
 from ssl_height_fusion.logs.options import ReadOptions
 from ssl_height_fusion.logs.read import read_flight
 from ssl_height_fusion.messages.settings import BASE_FRAME, REPLAY_NAMESPACE
-from ssl_height_fusion.ros.launching import ARGUMENTS, PARAMETERS, misspelt, node_arguments
+from ssl_height_fusion.ros.launching import (
+    ARGUMENTS,
+    PARAMETERS,
+    file_values,
+    misspelt,
+    node_arguments,
+)
 
 PROGRAM = {"package": "ssl_height_fusion", "executable": "ssl-height"}
 NODE_DEFAULTS = dict.fromkeys(["params", "node_name", "log_level", *PARAMETERS], "")
@@ -30,7 +36,8 @@ def start(context):
     known = ["log", "rate", *NODE_DEFAULTS]
     complaints = list(misspelt(context.launch_configurations, known, included))
     given = {name: context.launch_configurations[name] for name in NODE_DEFAULTS}
-    reading = ReadOptions(parameters={"base_frame": given["base_frame"] or BASE_FRAME})
+    base_frame = given["base_frame"] or file_values(given).get("base_frame", BASE_FRAME)
+    reading = ReadOptions(parameters={"base_frame": base_frame})
     logged = read_flight(context.launch_configurations["log"], reading).mounting
     arguments = node_arguments(given | {"use_sim_time": "true"}, logged)
     options = ["--rate", LaunchConfiguration("rate"), "--namespace", given["namespace"] or "/"]

@@ -81,13 +81,9 @@ def node_arguments(
     preset = PRESETS.get(given.get("preset", "").lower(), {})
     # A scan takes the place of the preset's range, or the node would take both for one sensor.
     given = {k: v for k, v in preset.items() if k != "range" or "scan" not in given} | given
-    ros_arguments, from_file = [], {}
-    if "params" in given:
-        path = Path(given["params"]).expanduser()
-        vehicles = read_vehicles(path, given.get("node_name", NODE_NAME))
-        namespace = "/" + given.get("namespace", "").strip("/")
-        from_file = vehicles.get(namespace, vehicles.get(ANY_NAMESPACE, {}))
-        ros_arguments += ["--params-file", str(path)]
+    from_file = file_values(given)
+    path = str(Path(given.get("params", "")).expanduser())
+    ros_arguments = ["--params-file", path] if "params" in given else []
     values = {name: value for name, value in (defaults or {}).items() if name not in from_file}
     values |= {name: typed(name, given[name]) for name in PARAMETERS if name in given}
     checked = NodeSettings().updated(from_file | values)  # fails the launch, and not just the node
@@ -106,6 +102,15 @@ def node_arguments(
         "respawn": _switch(given, "respawn"),
         "respawn_delay": _RESPAWN_DELAY_S,
     }
+
+
+def file_values(arguments: Mapping[str, str]) -> dict[str, object]:
+    """What the node will take from the parameter file, if there is one."""
+    if not (path := arguments.get("params")):
+        return {}
+    vehicles = read_vehicles(Path(path).expanduser(), arguments.get("node_name") or NODE_NAME)
+    namespace = "/" + arguments.get("namespace", "").strip("/")
+    return vehicles.get(namespace, vehicles.get(ANY_NAMESPACE, {}))
 
 
 def _switch(given: Mapping[str, str], name: str) -> bool:
