@@ -89,11 +89,20 @@ def test_a_step_against_the_gradient_lowers_the_loss(flown):
     unrolled, network = flown
     network = network._replace(last=0.1 * network.last)
     before = unrolled.forward(network).loss.mean()
-    slopes = unrolled.backward(network)
+    slopes = unrolled.backward(network, sampled=1e9)  # every tick
     rate = 0.02 / sum(np.vdot(each, each) for each in slopes)
     moved = (matrix - rate * slope for matrix, slope in zip(network[1:4], slopes, strict=True))
     after = unrolled.forward(Network(network.gains, *moved, *network[4:])).loss.mean()
     assert before - after == pytest.approx(0.02, rel=0.7)
+
+
+def test_a_sample_of_the_ticks_gives_nearly_the_whole_gradient(flown):
+    unrolled, network = flown
+    unrolled.forward(network := network._replace(last=0.1 * network.last))
+    some, every = (
+        np.concatenate(unrolled.backward(network, *share), axis=None) for share in ((), (1e9,))
+    )
+    assert np.linalg.norm(some - every) < 0.2 * np.linalg.norm(every)
 
 
 def test_a_folder_of_logs_without_truth_trains_weights_that_fly(tmp_path, monkeypatch):
