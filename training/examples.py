@@ -164,7 +164,6 @@ def example(flown: Flown, pairs: Any, learning_s: float = np.inf, pairing_s: flo
         speed_mps=at(flown.speeds_mps, AHEAD_S) if simulated else zeros,
         cause=causes,
         resting=at(flown.resting) > 0.5 if simulated else zeros,
-        ground_rise_m=np.diff(at(flown.grounds_m), prepend=0.0) if simulated else zeros,
         scale=zeros + flown.pressure_scale - 1.0,
         wash_m=at(flown.washes_m) if simulated else zeros,
         lag_s=zeros + flown.pressure_lag_s,

@@ -201,14 +201,15 @@ def break_barometer(day: Dice, flown: Flown) -> None:
     watched = np.isfinite(flown.ranges_m) & (flown.ranges_m > 0.0) & ~flown.lying
     if watched.any() and day.chance(0.8 if np.isnan(flown.accels_mps2).all() else 0.3):
         start_s = day.rng.choice(times_s[watched])
+    in_reach = not np.isposinf(flown.ranges_m).any()
     if day.chance(0.12):  # a door, a sunbeam, or a driver's restart
         step_m, over_s = day.signed(0.3, 12.0), day.size(0.02, 1.0) if day.chance(0.5) else 0.02
         for at_s, sign in ((start_s, 1.0), (start_s + day.size(0.3, 1000.0), -1.0)):
             flown.pressures_m += sign * step_m * np.clip((times_s - at_s) / over_s, 0.0, 1.0)
             flown.blame("pressure_step", flown.during(at_s, 2.0) & (abs(step_m) > 1.0))
-    elif day.chance(0.08):  # it runs away for a while
+    elif day.chance(0.18 if in_reach else 0.08):  # it runs away
         running_s = np.clip(times_s - start_s, 0.0, day.size(20.0, 200.0))
-        flown.pressures_m += day.signed(0.03, 0.33) * running_s
+        flown.pressures_m += day.signed(0.03, 0.36) * running_s
     elif day.chance(0.1):
         broken = flown.during(start_s * day.chance(0.7), day.size(3.0, 300.0))
         if day.chance(0.45):

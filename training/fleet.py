@@ -72,7 +72,6 @@ def simulated(seed: int, number: int, flight: int, span_s: float, kind: Kind = "
         far_weight={"high": 1.3, "windy": 0.8}.get(kind, 0.4),
         altitudes_m=path.altitudes_m,
         speeds_mps=path.speeds_mps,
-        grounds_m=path.altitudes_m - path.heights_m,
         washes_m=washes_m,
         resting=path.resting,
         pressure_scale=scale,

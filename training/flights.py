@@ -28,7 +28,6 @@ class Flown:
     far_weight: float = 1.0  # the same, long after the last echo
     altitudes_m: Floats | None = None  # these are known only in simulation
     speeds_mps: Floats | None = None
-    grounds_m: Floats | None = None
     washes_m: Floats | None = None  # the barometer's error, were the vehicle on the ground
     resting: Bools | None = None
     pressure_scale: float = 1.0  # metres that the barometer moves for one that the range does

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from ssl_height_fusion.core.adaptive.hypotheses import opinion
 from ssl_height_fusion.core.adaptive.kalman import (
     DELAY,
-    GROUND,
     HEIGHT,
     LAG,
     SCALE,
@@ -27,7 +26,6 @@ _UNPROVEN_M, _SCALE_EXCESS = 0.5, 0.02  # smaller changes are left to the filter
 _SLOPE_M2PS3 = 5e-3  # lets the ground's rate reach a walking pace within seconds
 _ALTITUDE, _SPEED, _EACH_HYPOTHESIS = 0.45, 0.15, 0.2  # the weights of the other terms
 _CALIBRATION, _HONESTY, _NAMING = 0.08, 0.8, 0.4
-_GROUND, _GROUND_M = 0.12, 0.003  # for each tick's rise, which no earlier mistake hides
 _WASH, _WASH_M = 0.2, 0.3  # or the wash is used to hold the vehicle off the ground
 # How much each name counts, or a brief fault would get none.
 _RARITY = Causes(1.0, *[2.0] * (len(Causes._fields) - 1))._replace(pressure_step=8.0)
@@ -46,7 +44,6 @@ class Target(NamedTuple):
     speed_mps: float
     cause: float  # its place in Causes
     resting: float  # flag
-    ground_rise_m: float  # in this tick
     scale: float  # these four are the filter's states of the same names
     wash_m: float
     lag_s: float
@@ -92,7 +89,7 @@ def height_loss(outcome: Outcome, target: Target) -> float:
     return target.weight * _error(error_m, published.variance_m2) + blunder + astray
 
 
-def loss(before: State, state: State, outcome: Outcome, target: Target) -> float:
+def loss(state: State, outcome: Outcome, target: Target) -> float:
     published, bank = outcome.published, state.bank
     tick, schedule = outcome.context.tick, outcome.context.schedule
     total = 0.0
@@ -133,8 +130,6 @@ def loss(before: State, state: State, outcome: Outcome, target: Target) -> float
     naming = rarity * log(sum(schedule.causes) / named)
     naming += _label(chance(schedule.ground.resting_odds), target.resting)
     mean = bank.seeing.mean
-    rise_m = mean[GROUND] - before.bank.seeing.mean[GROUND] - target.ground_rise_m
-    others += _GROUND * target.honest * log(1.0 + abs(rise_m) / _GROUND_M)
     others += _WASH * log(1.0 + abs(mean[WASH] - target.wash_m) / _WASH_M)
     timing = abs(mean[LAG] - target.lag_s)
     timing += 10.0 * (tick.accel.readings > 0.0) * abs(mean[DELAY] - target.delay_s)

@@ -42,7 +42,7 @@ class Airframe(NamedTuple):
             coarse=dice.chance(0.28 if calm else 0.02),
             parked_share=0.45 if kind == "plain" else 0.75 if calm else 0.92,
             top_m=top_m,
-            parked_m=max(dice.even(-0.03, dice.pick(0.2, 0.3, 0.42)), 0.0),
+            parked_m=max(dice.even(-0.08, dice.pick(0.2, 0.3, 0.42)), 0.0),
             speed_mps=dice.size(0.45 if kind == "high" else 0.2, 1.5) * top_m**0.35,
             response_s=dice.size(0.15, 1.2) * (2.0 if kind == "windy" else 1.0),
             wobble_m=wobble_m * (dice.pick(0.0, 0.0, 0.3, 1.0) if calm else 1.0),
@@ -144,7 +144,7 @@ def _cross_terrain(dice: Dice, course: _Course, reach_m: float) -> bool:
     rise_m = min(dice.size(0.15, 3.0), room_m * dice.even(0.3, 1.0))
     if dice.chance(0.36):
         over_s = dice.size(3.0, 80.0)
-        course.go(over_s, slope_m=over_s * dice.signed(dice.pick(0.06, 0.12, 0.25), 1.2))
+        course.go(over_s, slope_m=over_s * dice.signed(dice.pick(0.08, 0.15, 0.25), 1.2))
     elif dice.chance(0.6):  # a table, perhaps flickering along its edge
         for _ in range(dice.pick(0, 0, 0, 0, 1, 3, 6)):
             for sign in (1.0, -1.0):

@@ -45,7 +45,7 @@ class Unrolled:
 
         with symbolic(doubts, history, hypotheses, kalman, step, surfaces, losses):
             after, outcome = step.step(before, tick, network)
-            loss = losses.loss(before, after, outcome, target)
+            loss = losses.loss(after, outcome, target)
             height_loss = losses.height_loss(outcome, target)
         report = Report(loss, height_loss, outcome.published.height_m)
         # The gradient flows through the filter, and not through what the network is shown.
