@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +47,7 @@ def simulated_fleet(seed: int, size: float) -> list[Career]:
     for kind, count in VEHICLES.items():
         numbers = range(numbers.stop, numbers.stop + math.ceil(size * count))
         batches += [(numbers[at : at + 500], kind) for at in range(0, len(numbers), 500)]
-    with ProcessPoolExecutor(2) as pool:
+    with ProcessPoolExecutor(2, get_context("fork")) as pool:
         flown = pool.map(partial(simulated_careers, seed), *zip(*batches, strict=True))
         return [career for batch in flown for career in batch]
 
