@@ -1,21 +1,28 @@
-PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 DEMO_BAG := out/simulated_demo
 LOG ?= $(DEMO_BAG)
 LOGS ?= $(wildcard $(or $(SSL_HEIGHT_FLIGHTS),../shared/flights))
 
-# A sourced ROS distribution wins. Without one, PyPI has ROS wheels for Linux on x86_64.
+# A sourced ROS distribution wins. Without one, PyPI has ROS wheels for Linux on x86_64, but for no
+# Python after the one in .python-version.
+WHEELS_PYTHON := $(shell cat .python-version)
 ifneq ($(ROS_DISTRO),)
+  export PYENV_VERSION ?= system
+  PYTHON ?= python3
   FLAVOUR := $(ROS_DISTRO)
   VENV_OPTIONS := --system-site-packages
   # Its compiled messages need the major version of numpy that they were built with.
-  KEEP := "numpy==$(shell $(PYTHON) -c 'import numpy; print(numpy.__version__[0])').*"
-else ifeq ($(shell uname -sm),Linux x86_64)
-  FLAVOUR ?= ros
-  ROS_EXTRA := ,$(FLAVOUR)
+  KEEP := "numpy==$(shell PYENV_VERSION=$(PYENV_VERSION) $(PYTHON) -c 'import numpy; print(numpy.__version__[0])').*"
 else
-  FLAVOUR := offline
+  PYTHON ?= $(or $(shell command -v python$(WHEELS_PYTHON)),python3)
+  TOO_NEW := $(shell $(PYTHON) -c 'import sys; print(sys.version_info[1] > $(WHEELS_PYTHON:3.%=%))')
+  ifeq ($(shell uname -sm) $(TOO_NEW),Linux x86_64 False)
+    FLAVOUR ?= ros
+    ROS_EXTRA := ,$(FLAVOUR)
+  else
+    FLAVOUR := offline
+  endif
 endif
 READY := $(VENV)/ready-$(FLAVOUR)
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check
@@ -55,7 +62,7 @@ $(DEMO_BAG): | $(READY)
 
 $(READY): setup.py
 ifeq ($(FLAVOUR),offline)
-	@echo "No ROS is sourced, and there are no ROS wheels for this platform: offline commands only."
+	@echo "No ROS is sourced, and its wheels need Linux on x86_64 and Python $(WHEELS_PYTHON) or earlier: offline commands only."
 endif
 	@# Two distributions can't share an environment.
 	$(PYTHON) -m venv $(VENV_OPTIONS) $(if $(filter-out $@ $@-dev,$(wildcard $(VENV)/ready-*)),--clear) $(VENV)

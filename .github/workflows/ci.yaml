@@ -13,6 +13,11 @@ jobs:
       - uses: actions/checkout@v4
         with:
           fetch-depth: 0
+      - uses: actions/setup-python@v5
+        with:
+          python-version: |
+            3.14
+            3.15
       - run: bash .ci/run
         env:
           SSL_HEIGHT_REQUIRE_FLIGHTS: ""  # the real flights are not part of the project

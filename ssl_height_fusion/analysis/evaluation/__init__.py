@@ -1,10 +1,12 @@
 """One flight, run through every method and scored."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from multiprocessing import get_context
 from operator import methodcaller
 from typing import Any, NamedTuple
 
@@ -92,7 +94,9 @@ def in_parallel(
     work: Sequence[Callable[[], Any]], jobs: int, progress: Progress | None
 ) -> Iterator[Any]:
     """The results, in order."""
-    with ProcessPoolExecutor(jobs := min(jobs, len(work))) as pool:
+    # Forked workers need no imports, and no guard in the caller's script.
+    context = get_context("fork" if sys.platform == "linux" else None)
+    with ProcessPoolExecutor(jobs := min(jobs, len(work)), context) as pool:
         results = (pool.map if jobs > 1 else map)(methodcaller("__call__"), work)
         for done, result in enumerate(results, 1):
             yield result

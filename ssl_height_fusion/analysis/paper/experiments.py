@@ -40,7 +40,8 @@ class Errors(NamedTuple):
     def summary(self) -> tuple[float, ...]:
         """A row of Table 2."""
         primary_m, secondary_m, fused_m = (np.abs(errors_m).mean(axis=1) for errors_m in self)
-        return tuple(map(float, np.mean([primary_m, secondary_m, fused_m, fused_m < primary_m], 1)))
+        columns = primary_m, secondary_m, fused_m, fused_m < primary_m
+        return tuple(float(each.mean()) for each in columns)
 
 
 def simulate_minimal_model(
@@ -81,7 +82,8 @@ def samples_of(flight: Flight) -> pd.DataFrame:
 def barometer_height_m(pressure_pa: Floats, truth_m: Floats, fitted_on: NDArray[np.intp]) -> Floats:
     """Eq. 27, then a straight line to the truth. The line absorbs the equation's constants."""
     altitude = -np.log(pressure_pa / pressure_pa.mean())
-    return np.polyval(np.polyfit(altitude[fitted_on], truth_m[fitted_on], 1), altitude)
+    line = np.polyfit(altitude[fitted_on], truth_m[fitted_on], 1)
+    return np.asarray(np.polyval(line, altitude), float)
 
 
 def case_study(samples: pd.DataFrame, primary: str, splits: int = SPLITS, seed: int = 0) -> Errors:

@@ -120,7 +120,7 @@ def _along_the_winner(ticks: list[_Tick]) -> list[Link]:
             # The first echoes from new ground were doubted, but hindsight knows them for a step.
             if not believed and abs(echo.value_m - next_echo_m) < STEP_M / 2.0:
                 later = links[next_at].variances
-                if believed := later[_JUMPS].sum() > STEP_M**2:
+                if believed := float(later[_JUMPS].sum()) > STEP_M**2:
                     link.variances[_JUMPS], later[_JUMPS] = later[_JUMPS], 0.0
             if believed:
                 link.factors.append(echo)
