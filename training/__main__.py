@@ -20,6 +20,7 @@ from training.paths import Kind
 
 # Any vehicles alone leave the network too wary, and unused to great heights.
 VEHICLES: dict[Kind, int] = {"any": 13_000, "plain": 14_000, "high": 9_500, "windy": 4_500}
+LATER_VEHICLES: dict[Kind, int] = {"brisk": 7_000}  # join in the second stage
 REAL_VARIANTS, REAL_SHARE = 6_000, 0.3  # the share is of the second stage's flights
 # Of each stage: its steps, and the rate at its start and at its end.
 FIRST, SECOND = (36_000, 1.8e-3, 5e-4), (10_000, 7e-4, 1e-5)
@@ -41,10 +42,10 @@ def simulated_careers(seed: int, numbers: range, kind: Kind = "any") -> list[Car
     return [_career(partial(flight, number), Dice(seed, number, 9)) for number in numbers]
 
 
-def simulated_fleet(seed: int, size: float) -> list[Career]:
+def simulated_fleet(seed: int, size: float, vehicles: dict[Kind, int]) -> list[Career]:
     simulated_careers(seed, range(1))  # compiles the gathering before the pool forks
     batches, numbers = list[tuple[range, Kind]](), range(0)
-    for kind, count in VEHICLES.items():
+    for kind, count in vehicles.items():
         numbers = range(numbers.stop, numbers.stop + math.ceil(size * count))
         batches += [(numbers[at : at + 500], kind) for at in range(0, len(numbers), 500)]
     with ProcessPoolExecutor(2, get_context("fork")) as pool:
@@ -105,10 +106,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
         left_out |= {
             given.held_out / f"{'+'.join(names[at::2])}.npz": names[at::2] for at in (0, 1)
         }
-    simulated = simulated_fleet(seed, size)
+    simulated = simulated_fleet(seed, size, VEHICLES)
     careers = real_careers(seed, logs, math.ceil(size * REAL_VARIANTS))
     trainer = Trainer(seed, partial(_draw, simulated, []))
     trainer.descend(partial(_draw, simulated, []), _rates(size, *FIRST))
+    simulated += simulated_fleet(seed, size, LATER_VEHICLES)
     for path, unseen in left_out.items():
         flown = [career for vehicle, career in careers if vehicle not in unseen]
         draw = partial(_draw, simulated, flown)

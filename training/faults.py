@@ -80,10 +80,12 @@ def _clutter(day: Dice, flown: Flown, when: Bools, reach_m: float) -> None:
     flown.lie(when & during & (flown.heights_m > echoes_m + 0.3), echoes_m)
 
 
-def spoil(day: Dice, flown: Flown, hide: float, faulty: float, echoing: float = 0.33) -> None:
+def spoil(
+    day: Dice, flown: Flown, hide: float, faulty: float, echoing: float = 0.33, brisk: bool = False
+) -> None:
     """Hide the range in a share `hide` of flights, and add false echoes to `echoing` of the rest.
 
-    `faulty` scales the chances of its other faults.
+    `faulty` scales the chances of its other faults. A `brisk` vehicle has more of the brief ones.
     """
     times_s, count, end_s = flown.times_s, len(flown.times_s), flown.times_s[-1]
     top_m, up = float(np.nanpercentile(flown.heights_m, 95)), flown.heights_m > 0.5
@@ -122,9 +124,10 @@ def spoil(day: Dice, flown: Flown, hide: float, faulty: float, echoing: float = 
 
     if happens(0.06):
         _false_echoes(day, flown, flown.during(day.even(0.0, end_s / 2.0)), top_m)
-    if happens(0.04):  # bursts of a few long echoes
+    if happens(0.04 + 0.3 * brisk):  # bursts of a few long echoes
         bursts = now_and_then(day.size(0.04, 0.2), day.size(0.5, 5.0))
         flown.lie(bursts, flown.ranges_m + day.size(0.5, 4.0), "")
+        flown.stress[bursts] *= 1.0 + 3.0 * brisk
     if happens(0.4 if up_s > 15.0 else 0.08):  # garbage, or a crowd of false echoes
         start_s = day.pick(0.0, day.even(0.0, up_s), day.even(0.0, end_s))
         share, low = day.size(0.2, 1.6), day.even(0.0, 0.9)
@@ -146,7 +149,7 @@ def spoil(day: Dice, flown: Flown, hide: float, faulty: float, echoing: float = 
         stuck = some_time(0.35)
         flown.ranges_m = np.where(stuck & ~np.isnan(flown.ranges_m), code, flown.ranges_m)
         flown.lie(stuck & (flown.heights_m > flown.blind_m + 0.1), code)
-    if happens(0.11):
+    if happens(0.11 + 0.3 * brisk):
         in_the_take_off = flown.during(up_s + day.even(-1.0, 4.0))
         anywhere = some_time(0.0)
         _freeze(flown, day.pick(_at_manoeuvres(day, flown), in_the_take_off, anywhere, anywhere))

@@ -91,7 +91,10 @@ def simulated(seed: int, number: int, flight: int, span_s: float, kind: Kind = "
     hide = 0.25 if limited else 0.45 if frame.calm else 0.8
     # With fault upon fault at a great height, nothing could ever be ruled out there.
     faulty, echoing = {"any": (1.0, 0.33), "high": (0.35, 0.08)}.get(kind, (0.6, 0.33))
-    faults.spoil(day, flown, hide, faulty, echoing)
+    if brisk := kind == "brisk":
+        hide, echoing, moving = 0.2, 0.1, np.abs(path.speeds_mps) > 0.1
+        flown.stress[moving & (path.heights_m < blind_m)] = 15.0  # brief, but it is the touchdown
+    faults.spoil(day, flown, hide, faulty, echoing, brisk)
     faults.break_barometer(day, flown)
     faults.break_accelerometer(day, flown)
     return flown

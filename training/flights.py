@@ -36,6 +36,7 @@ class Flown:
 
     def __post_init__(self) -> None:
         self.causes = np.zeros(len(self.times_s))
+        self.stress = np.ones(len(self.times_s))  # on the weights, with or without a range
         self.blinded = np.zeros(len(self.times_s), bool)  # the range lies, and not just once
 
     def during(self, start_s: float, length_s: float = np.inf) -> Bools:

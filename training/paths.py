@@ -8,8 +8,8 @@ from ssl_height_fusion.core.arrays import Bools, Floats
 from training.dice import STEP_S, Dice, low_pass
 
 # Any vehicle; a calm one that seldom lies; one that climbs far above its range's reach; a heavy
-# one outdoors, whose barometer errs by metres.
-Kind = Literal["any", "plain", "high", "windy"]
+# one outdoors, whose barometer errs by metres; a calm one on legs, with many brief faults.
+Kind = Literal["any", "plain", "high", "windy", "brisk"]
 
 
 class Airframe(NamedTuple):
@@ -31,20 +31,21 @@ class Airframe(NamedTuple):
     @staticmethod
     def drawn(dice: Dice, kind: Kind) -> "Airframe":
         top_m = dice.pick(*[dice.size(0.7, 3.0)] * 2, *[dice.size(2.0, 20.0)] * 2, dice.size(8, 45))
-        calm = dice.chance(0.32 * (kind != "windy")) or kind == "plain"
+        calm = dice.chance(0.32 * (kind != "windy")) or kind in ("plain", "brisk")
         top_m = dice.size(1.2, 5.0) if calm and dice.chance(0.65) else top_m
         top_m = dice.size(14.0, 45.0) if kind == "high" else top_m
         top_m = dice.size(3.0, 25.0) if kind == "windy" else top_m
         wobble_m = dice.size(0.003, 0.12) * min(top_m, 10.0) ** 0.4
+        shortest_gear_m = 0.08 if kind == "brisk" else -0.08  # less than none is none
         return Airframe(
             kind=kind,
             calm=calm,
             coarse=dice.chance(0.28 if calm else 0.02),
             parked_share=0.45 if kind == "plain" else 0.75 if calm else 0.92,
             top_m=top_m,
-            parked_m=max(dice.even(-0.08, dice.pick(0.2, 0.3, 0.42)), 0.0),
+            parked_m=max(dice.even(shortest_gear_m, dice.pick(0.2, 0.3, 0.42)), 0.0),
             speed_mps=dice.size(0.45 if kind == "high" else 0.2, 1.5) * top_m**0.35,
-            response_s=dice.size(0.15, 1.2) * (2.0 if kind == "windy" else 1.0),
+            response_s=dice.size(0.15, 1.2) * {"windy": 2.0, "brisk": 0.5}.get(kind, 1.0),
             wobble_m=wobble_m * (dice.pick(0.0, 0.0, 0.3, 1.0) if calm else 1.0),
             wobble_per_s=dice.size(0.5, 3.5) * (0.5 if kind == "windy" else 1.0),
             tilt_rad=dice.size(0.01, 0.13) * dice.chance(0.7),  # some drivers give none
