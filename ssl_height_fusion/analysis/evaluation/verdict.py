@@ -167,7 +167,7 @@ def _learned(learning: dict[str, float]) -> Iterator[str]:
         "range_noise_m": "range noise {:.3f} m",
         "pressure_noise_m": "barometer noise {:.2f} m",
         "pressure_scale": "{:.2f} m of height per metre of pressure altitude",
-        "ceiling_m": "range usable up to {:.1f} m over the last surface",
+        "ceiling_m": "range usable up to {:.1f} m",
     }
     known = [text.format(learning[n]) for n, text in phrases.items() if math.isfinite(learning[n])]
     if known:

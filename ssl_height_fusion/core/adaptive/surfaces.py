@@ -65,6 +65,14 @@ class Surfaces(NamedTuple):
         weights = self.weights.reshape(SURFACES, -1)[np.argsort(-experience)[:common]]
         return tuple(weights.round(3).ravel().tolist())
 
+    def ceiling_m(self) -> float:
+        """Where most echoes are lost, over the likeliest surface that has such a height; or 0."""
+        fine_m = np.geomspace(KNOTS_M[0], KNOTS_M[-1], KNOTS**2)
+        for lost in self.weights[LOST::TRAITS, :KNOTS][np.argsort(self.belief)[::-1]]:
+            if (unheard := np.interp(np.log(fine_m), np.log(KNOTS_M), lost) > 0.0).any():
+                return float(fine_m[unheard.argmax()])
+        return 0.0
+
 
 class View(NamedTuple):
     """The surfaces from one height and tilt."""

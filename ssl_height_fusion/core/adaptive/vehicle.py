@@ -96,10 +96,6 @@ class Knowledge(NamedTuple):
 
     def learning(self) -> Learning:
         mean, learned = self.state.bank.likelier.mean.tolist(), self.state.surfaces
-        lost = learned.weights.reshape(surfaces.SURFACES, surfaces.TRAITS, -1)[:, surfaces.LOST]
-        surface, heights_m = int(np.argmax(learned.belief)), surfaces.KNOTS_M
-        fine_m = np.geomspace(heights_m[0], heights_m[-1], KNOTS**2)
-        unheard = np.interp(np.log(fine_m), np.log(heights_m), lost[surface, :-1]) > 0.0
         felt = self.outcome and self.outcome.context.tick.accel.readings
         variances_m2 = self._variances_m2()
         return Learning(
@@ -109,8 +105,8 @@ class Knowledge(NamedTuple):
             pressure_noise_m=math.sqrt(variances_m2[2]),
             pressure_scale=self._scale(),
             fusion_pays=fusion_pays(*variances_m2) if self.refits and all(variances_m2) else None,
-            surface=surface,
-            ceiling_m=float(fine_m[unheard.argmax()]) if unheard.any() else self.ceiling_m,
+            surface=int(np.argmax(learned.belief)),
+            ceiling_m=learned.ceiling_m() or self.ceiling_m,
             range_delay_s=mean[kalman.DELAY] if felt else math.nan,
             pressure_lag_s=mean[kalman.LAG],
             accel_bias_mps2=mean[kalman.ACCEL_BIAS] if felt else math.nan,
