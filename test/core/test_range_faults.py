@@ -23,16 +23,16 @@ def test_height_follows_a_table_and_the_step_is_counted(seed, imu, duration_s, s
     assert rows.loc[at + 0.5 : at + 1.99].error_m.max() < 0.08
     assert rows.loc[at + 2.5 :].error_m.max() < 0.08
     assert rows.loc[at:].speed_mps.abs().max() < 0.3
+    assert np.ptp(rows.loc[at - 1 :].altitude_m) < 0.15
     assert rows.terrain_steps.iloc[-1] == steps
     assert estimator.learning().pressure_scale == pytest.approx(1.0, abs=0.05)
 
 
 @pytest.mark.parametrize("imu", [None, Imu()], ids=["no imu", "imu"])
 @pytest.mark.parametrize("duration_s", [2.0, math.inf])
-def test_a_tables_edge_leaves_the_altitude_and_is_covered_at_once(seed, imu, duration_s):
+def test_a_tables_edge_is_covered_at_once(seed, imu, duration_s):
     simulation, at = hovering(seed, imu=imu)
     rows, _ = fly(simulation.terrain(0.75, duration_s=duration_s).hover(10))
-    assert np.ptp(rows.loc[at - 1 :].altitude_m) < 0.15
     assert blunders(rows.loc[at + 0.06 : at + 1.99]).empty
 
 
