@@ -125,7 +125,7 @@ class Parameters(Declared):
         (0.0,),
         "Learned: the sensors' lags, and how they and the vehicle usually move, to start from.",
         bounds=(-300.0, 300.0),
-        lengths=range(47, 48),
+        lengths=range(46, 47),
         method="adaptive",
     )
     model_pairs: tuple[float, ...] = declare(

@@ -41,13 +41,17 @@ def test_the_gradient_is_that_of_the_exact_loss(loss):
 
 def test_leo_raises_a_noise_that_the_chain_has_too_low():
     chain = clamped(aloft(flown(100), {}), {}, "leo")
-    fair = leo.model_noise(chain, False)[0]
-    for link in chain:
-        link.factors[:] = [
-            each._replace(variance_m2=each.variance_m2 / 4) if each.kind == RANGE else each
-            for each in link.factors
-        ]
-    assert leo.model_noise(chain, False)[0] > 1.2 * fair
+
+    def learned(ratio):
+        for link in chain:
+            link.factors[:] = [
+                each._replace(variance_m2=each.variance_m2 * ratio) if each.kind == RANGE else each
+                for each in link.factors
+            ]
+        return leo.model_noise(chain, False)[0]
+
+    ample = learned(2.0)  # so that the answer has room under its limit
+    assert learned(1 / 4) > 1.2 * ample
 
 
 def test_self_supervision_never_has_a_range_as_both_target_and_evidence():

@@ -14,10 +14,8 @@ from ssl_height_fusion.analysis.smoothing.chain import TRUTH, Factor, Link, forw
 from ssl_height_fusion.analysis.tuning import check, leo
 from ssl_height_fusion.analysis.tuning.check import Values
 from ssl_height_fusion.core.adaptive.kalman import HEIGHT, STATES
-from ssl_height_fusion.core.adaptive.step import Outcome, State
 from ssl_height_fusion.core.errors import HeightFusionError
 from ssl_height_fusion.core.estimator import HeightEstimator
-from ssl_height_fusion.core.parameters import Parameters
 from ssl_height_fusion.logs.flight import Flight
 
 LOSSES = ("leo", "surrogate", "self")
@@ -113,23 +111,9 @@ def learn(flights: Sequence[Flight], settings: Values, loss: str) -> dict[str, o
 
 
 def _learned_in(flight: Flight, settings: Values) -> dict[str, object]:
-    """What the onboard estimator learns, but with the whole of the scale that the flight shows.
-
-    Onboard, terrain might have made that scale. Here the check will tell.
-    """
     estimators: list[HeightEstimator] = []
-    excesses = [0.0]
-
-    def witness(time_s: float, state: State, outcome: Outcome, others: Sequence[Outcome]) -> None:
-        excesses[0] = outcome.context.scale_excess
-
-    replay(flight, settings, lambda _, each: estimators.append(each), np.inf, witness=witness)
-    values: dict[str, object] = {**estimators[-1].learned()}
-    if values:
-        gain = 1.0 / estimators[-1].learning().pressure_scale + excesses[0]
-        bounds = Parameters.declarations()["model_pressure_scale"].bounds
-        values["model_pressure_scale"] = round(float(np.clip(1.0 / max(gain, 1e-3), *bounds)), 3)
-    return values
+    replay(flight, settings, lambda _, each: estimators.append(each), np.inf)
+    return {**estimators[-1].learned()}
 
 
 def clamped(reference: Reference, settings: Values, loss: str) -> list[Link]:
