@@ -80,7 +80,7 @@ def test_the_virtual_range_serves_a_good_lidar_at_any_height():
 
 
 def test_diagnostics_say_why_the_virtual_range_is_silent():
-    flying = Flying(virtual_range=True).fly(5, 3.0).fly(20, 3.0, math.inf, 1.0)
+    flying = Flying(virtual_range=True).fly(5, 3.0).fly(6, 3.0, math.inf, 1.0)
     assert flying.last("virtual range").message == advice.VIRTUAL_UNCERTAIN.text
     flying.now_ns += 10**10
     (report,) = (each for each in flying.health.reports(False) if each.name == "virtual range")
