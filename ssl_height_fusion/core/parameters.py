@@ -123,9 +123,9 @@ class Parameters(Declared):
     )
     model_habits: tuple[float, ...] = declare(
         (0.0,),
-        "Learned: the sensors' lags, and how they and the vehicle usually move, to start from.",
+        "Learned: how the sensors and the vehicle usually move, to start from.",
         bounds=(-300.0, 300.0),
-        lengths=range(46, 47),
+        lengths=range(43, 44),
         method="adaptive",
     )
     model_pairs: tuple[float, ...] = declare(

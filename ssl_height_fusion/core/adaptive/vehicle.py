@@ -37,9 +37,6 @@ NOISE_OUTPUTS = (
     (_AT.noise.accel_bias, 2),
     (_AT.motion.imu_odds, -2),
 )
-# The first of `model_habits`. The kNN's gain isn't kept: until the scale is known it stands in for
-# it, and a warm start would count that twice.
-_CALIBRATION = kalman.MAPPING_GAIN - kalman.SCALE - 1
 
 
 def tuned(network: Network, parameters: Parameters) -> Network:
@@ -53,10 +50,10 @@ def tuned(network: Network, parameters: Parameters) -> Network:
 
 
 def first_state(parameters: Parameters) -> State:
-    habits = parameters.model_habits[_CALIBRATION:] or (0.0,)
-    others = (parameters.model_habits + (0.0,) * _CALIBRATION)[:_CALIBRATION]
-    calibration = 1.0 / parameters.model_pressure_scale - 1.0, *others, 0.0
-    memory = Memory(calibration, habits, parameters.model_surfaces)
+    # Only the scale is kept. The vehicle's other states fit one flight, and do harm in the next.
+    calibration = np.zeros(kalman.STATES)[kalman.OF_THE_VEHICLE].tolist()
+    calibration[0] = 1.0 / parameters.model_pressure_scale - 1.0
+    memory = Memory(calibration, parameters.model_habits, parameters.model_surfaces)
     return memory.start(surfaces.SURFACES if parameters.surface_model else 1)
 
 
@@ -87,7 +84,7 @@ class Knowledge(NamedTuple):
             "model_pressure_scale": self._scale(),
             "model_ceiling_m": ceiling_m if ceiling_m == ceiling_m else 0.0,
             "model_surfaces": tuple(memory.surfaces),
-            "model_habits": (*memory.calibration[1:-1], *memory.habits),
+            "model_habits": tuple(memory.habits),
             "model_pairs": tuple(self.pairs),
         }
         declarations = Parameters.declarations()
